@@ -1,0 +1,1 @@
+"""One domain adaptation run: data, models, losses, methods and the training loop."""

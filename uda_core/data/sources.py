@@ -1,0 +1,105 @@
+"""Where a domain's images come from: files on disk, or arrays that a library loads."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from uda_core.files import digest
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    label: str | None
+
+
+class Source(ABC):
+    """One split of one domain."""
+
+    title: str
+
+    @abstractmethod
+    def signature(self) -> str:
+        """Quick to compute, and different whenever the content may be."""
+
+    @abstractmethod
+    def entries(self) -> Sequence[Entry]: ...
+
+    @abstractmethod
+    def content(self, position: int) -> bytes: ...
+
+    @abstractmethod
+    def image(self, position: int) -> Image.Image: ...
+
+    def content_id(self, position: int) -> str:
+        return hashlib.sha256(self.content(position)).hexdigest()[:16]
+
+
+def file_stamp(path: Path) -> tuple[str, int, int, int]:
+    status = path.stat()
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class FileSource(Source):
+    def __init__(self, title: str, folder: Path, entries: Sequence[Entry]) -> None:
+        self.title = title
+        self._folder = folder
+        self._entries = entries
+
+    def signature(self) -> str:
+        return digest([(file_stamp(self._folder / entry.name), entry.label) for entry in self._entries])
+
+    def entries(self) -> Sequence[Entry]:
+        return self._entries
+
+    def content(self, position: int) -> bytes:
+        return (self._folder / self._entries[position].name).read_bytes()
+
+    def image(self, position: int) -> Image.Image:
+        with Image.open(self._folder / self._entries[position].name) as opened:
+            return _as_seen(opened)
+
+
+def _as_seen(opened: Image.Image) -> Image.Image:
+    """The picture as a viewer shows it: upright, 8-bit, and on white where it is transparent."""
+    image = ImageOps.exif_transpose(opened)
+    if image.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image
+
+
+class ArraySource(Source):
+    """`load` returns 8-bit images, (N, H, W) or (N, H, W, 3), and their labels; it runs only if needed."""
+
+    def __init__(
+        self, title: str, stamp: object, load: Callable[[], tuple[NDArray[Any], NDArray[Any]]]
+    ) -> None:
+        self.title = title
+        self._stamp = stamp
+        self._load = load
+
+    @cached_property
+    def _arrays(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return self._load()
+
+    def signature(self) -> str:
+        return digest(self.title, self._stamp)
+
+    def entries(self) -> Sequence[Entry]:
+        return [Entry(str(position), str(int(label))) for position, label in enumerate(self._arrays[1])]
+
+    def content(self, position: int) -> bytes:
+        return bytes(self._arrays[0][position].tobytes())
+
+    def image(self, position: int) -> Image.Image:
+        return Image.fromarray(self._arrays[0][position])

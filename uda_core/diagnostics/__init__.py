@@ -1,0 +1,1 @@
+"""Measurements on stored features, for the reader alone. Some need target labels."""

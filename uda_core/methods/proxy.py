@@ -1,0 +1,56 @@
+"""E-MixNet's proxy of the combined risk (Algorithm 2, lines 7 to 10), which any method can switch on."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uda_core.losses.mixing import blend, choose_partners, fill_pool, row_risks
+from uda_core.methods.step import Batch, Objective
+from uda_core.models.heads import running_statistics_kept
+from uda_core.settings import Settings
+
+
+class CombinedRiskProxy(nn.Module):
+    """Trains the encoder G and a head C* of its own, and nothing else. C* never predicts."""
+
+    def __init__(self, head: nn.Module, settings: Settings) -> None:
+        super().__init__()
+        self.head = head
+        self.settings = settings
+
+    def forward(
+        self, encoder: nn.Module, classifier: nn.Module, batch: Batch, objective: Objective
+    ) -> dict[str, Tensor]:
+        settings, size = self.settings, len(batch.labels)
+        logits = objective.logits.detach()
+        if len(logits) == size:
+            with torch.no_grad(), running_statistics_kept(encoder):
+                logits = torch.cat([logits, classifier(encoder(batch.target))])
+
+        # Line 7: confident target rows, with the classifier's labels.
+        certainty, guesses = logits[size:].softmax(1).max(1)
+        confident = certainty >= settings.confidence
+        labels = torch.cat([batch.labels, guesses])
+        one_hot = functional.one_hot(labels, logits.shape[1]).float()
+
+        # Line 8: the pool.
+        with_source = settings.proxy_pool == "joint"
+        accepted = torch.cat([torch.full_like(confident, with_source), confident])
+        slots = torch.arange(0 if with_source else size, 2 * size, device=labels.device)
+        pool, member = fill_pool(accepted, slots), accepted[slots]
+
+        # Line 9: e-mixup. The mixtures belong to neither domain, so BatchNorm must not remember them.
+        partners = choose_partners(labels[pool], logits[pool], member, settings.proxy_mix)
+        with running_statistics_kept(encoder):
+            mixed_features = encoder(blend(batch.joint()[pool], partners, settings.alpha))
+        mixed_labels = blend(one_hot[pool], partners, settings.alpha)
+
+        # Line 10: Eq 16.
+        outputs = self.head(torch.cat([objective.features[:size], mixed_features]))
+        risks = row_risks(outputs, torch.cat([one_hot[:size], mixed_labels]), settings.proxy_loss)
+        mixed_risk = (risks[size:] * member).sum() / member.sum().clamp_min(1)
+        return {
+            "proxy_loss": risks[:size].mean() + mixed_risk,
+            "confident_share": confident.float().mean(),
+            "proxy_source_accuracy": (outputs[:size].argmax(1) == batch.labels).float().mean(),
+        }

@@ -1,0 +1,1 @@
+"""Backbones and the small networks that follow them."""

@@ -1,0 +1,46 @@
+"""The layers that follow a backbone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+
+def dense(inputs: int, outputs: int, *, batch_norm: bool, dropout: float = 0) -> nn.Sequential:
+    """Linear, then BatchNorm if asked for, ReLU, and dropout if asked for."""
+    return nn.Sequential(
+        nn.Linear(inputs, outputs),
+        *([nn.BatchNorm1d(outputs)] if batch_norm else []),
+        nn.ReLU(),
+        *([nn.Dropout(dropout)] if dropout else []),
+    )
+
+
+def perceptron(*widths: int, batch_norm: bool = False, dropout: float = 0) -> nn.Sequential:
+    """Dense layers through `widths`, of which the last is plain Linear."""
+    hidden = (dense(*pair, batch_norm=batch_norm, dropout=dropout) for pair in pairwise(widths[:-1]))
+    return nn.Sequential(*hidden, nn.Linear(widths[-2], widths[-1]))
+
+
+def initialised(network: nn.Module, *, std: float, bias: float) -> nn.Module:
+    """`network`, with normal weights and a constant bias in each Linear layer."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.normal_(layer.weight, std=std)
+            nn.init.constant_(layer.bias, bias)
+    return network
+
+
+@contextmanager
+def running_statistics_kept(network: nn.Module) -> Iterator[None]:
+    """BatchNorm normalises by the batch as usual, but remembers nothing of it."""
+    norms = [part for part in network.modules() if isinstance(part, _BatchNorm) and part.track_running_stats]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True

@@ -1,0 +1,35 @@
+"""A method's settings under a recipe, for a dataset and a backbone mode."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from uda_core.errors import unknown
+from uda_core.methods.registry import find_method
+from uda_core.models.spec import Mode
+from uda_core.settings import Settings
+
+Recipe = Literal["paper", "tuned"]
+
+
+@cache
+def _rules() -> list[dict[str, dict[str, Any]]]:
+    return list(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8")))
+
+
+def resolve_settings(
+    method: str, *, recipe: Recipe, dataset: str, mode: Mode, overrides: Mapping[str, object]
+) -> Settings:
+    settings_class = find_method(method).settings_class
+    for name in overrides:
+        if name not in settings_class.model_fields:
+            raise unknown(f"{method} setting", name, settings_class.model_fields)
+    facts = {"method": method, "recipe": recipe, "dataset": dataset, "mode": mode}
+    values: dict[str, object] = {}
+    for rule in _rules():
+        if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
+            values |= rule["set"]
+    return settings_class.parse(values | dict(overrides))

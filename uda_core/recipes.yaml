@@ -1,0 +1,40 @@
+# Training defaults. A run starts from its method's published values, which are those for fine-tuning on
+# Office-31. Then each rule whose `when` matches is applied, in order. docs/methods.md gives the reasons.
+
+# Printed values that depend on the dataset.
+- when: {dataset: [officehome], method: [mdd, emixnet]}
+  set: {gamma: 2}
+- when: {dataset: [imageclef], method: [mdd, emixnet]}
+  set: {gamma: 8}
+- when: {dataset: [officehome], method: [dann, cdan]}
+  set: {steps: 30000, lr_decay: 30}
+- when: {dataset: [officehome], method: [dada]}
+  set: {steps: 5550, lr_decay: 5.55}
+- when: {dataset: [visda2017], method: [dada]}
+  set: {steps: 190500, lr_decay: 190.5}
+- when: {dataset: [visda2017]}
+  set: {crop: center}
+- when: {dataset: [digits, digits-mini]}
+  set: {crop: none, batch_size: 32}
+
+# No paper trains on a frozen backbone or describes its digit nets. All methods get the same optimiser.
+- when: {mode: [frozen, scratch]}
+  set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
+- when: {mode: [frozen, scratch], method: [mdd, emixnet]}
+  set: {head_width: 256}
+- when: {mode: [scratch], method: [mdd, emixnet]}
+  set: {small_head_weights: false}
+- when: {mode: [frozen, scratch], method: [dann, cdan]}
+  set: {discriminator_width: 256}
+- when: {mode: [frozen]}
+  set: {steps: 1000, bottleneck: 256}
+- when: {mode: [scratch]}
+  set: {steps: 3000, bottleneck: 0, backbone_lr_ratio: 1}
+- when: {mode: [scratch], dataset: [digits-mini]}
+  set: {steps: 600}
+- when: {mode: [scratch], dataset: [digits], method: [dada], recipe: [paper]}
+  set: {steps: 150000}
+
+# Departures of the tuned recipe.
+- when: {recipe: [tuned], method: [dada]}
+  set: {supervised_reduction: mean, lambda_consistency: 0.001}

@@ -1,0 +1,22 @@
+"""Random streams that depend on their name alone, never on what was drawn before."""
+
+import torch
+
+from uda_core.files import digest
+
+
+def stream_seed(*name: object) -> int:
+    return int(digest(*name), 16) >> 1
+
+
+def generator(*name: object) -> torch.Generator:
+    return torch.Generator().manual_seed(stream_seed(*name))
+
+
+def seed_torch(device: torch.device, *name: object) -> None:
+    """Seed the stream that initialisers, dropout and `torch.rand` draw from on `device`."""
+    # torch.manual_seed would visit every kind of accelerator, which is slow once a step.
+    seed = stream_seed(*name)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)

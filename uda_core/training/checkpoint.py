@@ -1,0 +1,31 @@
+"""A method's weights and optimiser state as named tensors, which safetensors can hold."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from uda_core.methods.base import Method
+
+
+def method_state(method: Method[Any], *, with_optimizers: bool) -> dict[str, Tensor]:
+    state = {f"model/{name}": value for name, value in method.state_dict().items()}
+    names: dict[Tensor, str] = {parameter: name for name, parameter in method.named_parameters()}
+    for number, optimizer in enumerate(method.optimizers if with_optimizers else ()):
+        for parameter, slots in optimizer.state.items():
+            state |= {f"optimizer/{number}/{names[parameter]}/{slot}": value for slot, value in slots.items()}
+    return state
+
+
+def load_method_state(method: Method[Any], state: dict[str, Tensor]) -> None:
+    method.load_state_dict(section(state, "model"))
+    for key, value in section(state, "optimizer").items():
+        number, name, slot = key.split("/")
+        parameter = method.get_parameter(name)
+        # Fused optimisers walk memory in order, so a buffer must have its parameter's layout.
+        like = torch.empty_like(parameter) if value.shape == parameter.shape else value.to(parameter.device)
+        method.optimizers[int(number)].state[parameter][slot] = like.copy_(value)
+
+
+def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:
+    return {key.partition("/")[2]: value for key, value in state.items() if key.startswith(f"{name}/")}

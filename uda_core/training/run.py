@@ -1,0 +1,49 @@
+"""What defines a run, and what it reports."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from uda_core.data.prepared import PreparedTask
+from uda_core.settings import Strict, Value
+
+
+class RunSpec(Strict):
+    method: str
+    settings: dict[str, Value]
+    task: PreparedTask
+    seed: int = 0
+    holdout: bool = True
+    """Keep the source's validation split out of training."""
+    evaluation_steps: tuple[int, ...]
+    feature_steps: tuple[int, ...] = ()
+    """Where a sample of features is kept: 0 or evaluation steps."""
+
+
+class Evaluation(BaseModel):
+    step: int
+    scores: dict[str, float]
+    """Every label-free score."""
+    terms: dict[str, float]
+    """The mean of each loss and diagnostic since the previous evaluation."""
+    step_seconds: float
+    """The mean time of a training step since the previous evaluation or pause."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A stretch of training."""
+
+    step: int
+    diverged: bool
+    seconds: float
+    evaluations: list[Evaluation]
+    arrays: dict[str, NDArray[Any]]
+    """Named `STEP/WHAT`: predictions at every evaluation, logits at the last, and sampled features."""
+
+
+def evenly_spaced(steps: int, count: int) -> tuple[int, ...]:
+    """At most `count` step numbers, of which the last is `steps`."""
+    return tuple(sorted({max(1, round(steps * number / count)) for number in range(1, count + 1)}))

@@ -1,0 +1,128 @@
+"""The training loop. A run that is stopped and restored equals one that never was."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from uda_core.data.batches import TaskData
+from uda_core.data.cache import cache_file
+from uda_core.methods.base import TaskSize
+from uda_core.methods.registry import find_method
+from uda_core.models.backbones import Backbone, build_backbone
+from uda_core.seeding import seed_torch
+from uda_core.training import evaluation
+from uda_core.training.checkpoint import load_method_state, method_state, section
+from uda_core.training.run import Evaluation, Progress, RunSpec
+
+# Looking at a loss makes the processor wait for the device, so it is done rarely.
+_STEPS_BETWEEN_CHECKS = 25
+# Healthy logits are in the tens. Beyond this, squared distances between them overflow.
+_LARGEST_LOGIT = 1e12
+
+
+class Trainer:
+    def __init__(self, spec: RunSpec, device: torch.device) -> None:
+        method_class = find_method(spec.method)
+        self.spec = spec
+        self.settings = method_class.settings_class.parse(spec.settings)
+        self.data = TaskData(spec.task, holdout=spec.holdout, device=device)
+        self.step = 0
+        self._term_sums: dict[str, Tensor] = {}
+
+        seed_torch(device, spec.seed, spec.task.name, "initial weights")
+        if spec.task.backbone.frozen:
+            backbone = Backbone(nn.Identity(), self.data.source.shape[0])
+        else:
+            backbone = build_backbone(
+                spec.task.backbone, cache_file(spec.task.weights) if spec.task.weights else None
+            )
+        size = TaskSize(spec.task.classes, len(self.data.training_rows), len(self.data.target))
+        self.method = method_class(self.settings, backbone, size, device)
+
+    @property
+    def next_evaluation(self) -> int:
+        return min(step for step in self.spec.evaluation_steps if step > self.step)
+
+    def advance(self, stop: int, seconds: float = math.inf) -> Progress:
+        """Train to step `stop`, ending sooner if `seconds` have passed or the run diverges."""
+        started = time.perf_counter()
+        evaluations: list[Evaluation] = []
+        arrays = self._features() if self.step == 0 else {}
+        last_logits: evaluation.Arrays = {}
+        while True:
+            step_seconds = self._train(min(stop, self.next_evaluation), deadline=started + seconds)
+            healthy = self._losses_are_finite()
+            if healthy and self.step in self.spec.evaluation_steps:
+                logits = evaluation.task_logits(self.method, self.data)
+                healthy = all(np.abs(values).max() < _LARGEST_LOGIT for values in logits.values())
+                if healthy:
+                    evaluations.append(self._evaluate(logits, step_seconds))
+                    arrays |= (
+                        self._at_step({"predictions": evaluation.predictions(logits)}) | self._features()
+                    )
+                    last_logits = self._at_step(logits)
+            elapsed = time.perf_counter() - started
+            if not healthy or self.step == stop or elapsed >= seconds:
+                return Progress(self.step, not healthy, elapsed, evaluations, arrays | last_logits)
+
+    def checkpoint(self) -> bytes:
+        """Safetensors. A finished run's holds no optimiser state."""
+        state = method_state(self.method, with_optimizers=self.step < self.settings.steps)
+        state |= {f"terms/{name}": total for name, total in self._term_sums.items()}
+        state["step"] = torch.tensor(self.step)
+        return save(
+            {name: value.cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}
+        )
+
+    def restore(self, checkpoint: bytes) -> None:
+        state = load(checkpoint)
+        load_method_state(self.method, state)
+        self._term_sums = {
+            name: total.to(self.data.device) for name, total in section(state, "terms").items()
+        }
+        self.step = int(state["step"])
+
+    def _train(self, stop: int, deadline: float) -> float:
+        """Take at least one step towards `stop`, and return the mean time of a step."""
+        started, first = time.perf_counter(), self.step
+        while True:
+            self._take_step()
+            if self.step == stop or time.perf_counter() >= deadline:
+                break
+            if self.step % _STEPS_BETWEEN_CHECKS == 0 and not self._losses_are_finite():
+                break
+        if self.data.device.type == "cuda":
+            torch.cuda.synchronize()
+        return (time.perf_counter() - started) / (self.step - first)
+
+    def _take_step(self) -> None:
+        batch = self.data.batch(self.settings, self.spec.seed, self.step)
+        rate = self.settings.lr * (1 + self.settings.lr_decay * batch.progress) ** -0.75
+        for optimizer in self.method.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group["lr_ratio"]
+        seed_torch(self.data.device, self.spec.seed, self.spec.task.name, "method", self.step)
+        for name, value in self.method.update(batch).items():
+            self._term_sums[name] = self._term_sums.get(name, 0) + value.detach()
+        self.step += 1
+
+    def _losses_are_finite(self) -> bool:
+        return bool(torch.stack(list(self._term_sums.values())).isfinite().all())
+
+    def _evaluate(self, logits: evaluation.Arrays, step_seconds: float) -> Evaluation:
+        steps = self.step - max((step for step in self.spec.evaluation_steps if step < self.step), default=0)
+        terms = {name: float(total) / steps for name, total in sorted(self._term_sums.items())}
+        self._term_sums = {}
+        scores = evaluation.label_free_scores(logits, self.data)
+        return Evaluation(step=self.step, scores=scores, terms=terms, step_seconds=step_seconds)
+
+    def _features(self) -> evaluation.Arrays:
+        wanted = self.step in self.spec.feature_steps
+        return self._at_step(evaluation.sampled_features(self.method, self.data)) if wanted else {}
+
+    def _at_step(self, arrays: evaluation.Arrays) -> evaluation.Arrays:
+        return {f"{self.step}/{name}": values for name, values in arrays.items()}
