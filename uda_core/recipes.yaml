@@ -17,24 +17,30 @@
 - when: {dataset: [digits, digits-mini]}
   set: {crop: none, batch_size: 32}
 
-# No paper trains on a frozen backbone or describes its digit nets. All methods get the same optimiser.
+# No paper trains on a frozen backbone or describes its digit nets. Both recipes use what works.
 - when: {mode: [frozen, scratch]}
   set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
 - when: {mode: [frozen, scratch], method: [mdd, emixnet]}
   set: {head_width: 256}
 - when: {mode: [scratch], method: [mdd, emixnet]}
-  set: {small_head_weights: false}
+  set: {bottleneck: 256, small_head_weights: false}
 - when: {mode: [frozen, scratch], method: [dann, cdan]}
   set: {discriminator_width: 256}
 - when: {mode: [frozen]}
   set: {steps: 1000, bottleneck: 256}
 - when: {mode: [scratch]}
-  set: {steps: 3000, bottleneck: 0, backbone_lr_ratio: 1}
+  set: {steps: 3000, lr: 0.02, backbone_lr_ratio: 1}
+- when: {mode: [scratch], method: [source_only]}
+  set: {lr: 0.03}
+- when: {mode: [scratch], method: [dada]}
+  set: {lr: 0.01, bottleneck: 0}
 - when: {mode: [scratch], dataset: [digits-mini]}
   set: {steps: 600}
 - when: {mode: [scratch], dataset: [digits], method: [dada], recipe: [paper]}
   set: {steps: 150000}
 
 # Departures of the tuned recipe.
+- when: {recipe: [tuned], method: [mdd, emixnet], mode: [scratch]}
+  set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [dada]}
   set: {supervised_reduction: mean, lambda_consistency: 0.001}

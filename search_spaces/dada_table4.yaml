@@ -1,0 +1,7 @@
+description: DADA's Table 4, the comparison on digits
+dataset: digits
+recipe: paper
+paper: {name: dada, table: 4}
+arms:
+  - {name: Source-only, method: source_only}
+  - {name: DADA, method: dada}

@@ -1,0 +1,9 @@
+description: Search E-MixNet's margin γ, starting from the paper's three values
+method: emixnet
+samples: 10
+search:
+  gamma: {low: 1, high: 16, log: true}
+start:
+  - {gamma: 2}
+  - {gamma: 4}
+  - {gamma: 8}

@@ -1,0 +1,1 @@
+"""Sweeps: many runs, planned, searched, executed on Ray Tune, recorded and reported."""

@@ -1,0 +1,169 @@
+"""The commands and their flags. Heavy imports wait inside the commands, so that `--help` is instant."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweeps.cli.terminal import Interrupted, complain, interruptible, show_notes
+from uda_core.errors import InputError
+
+app = typer.Typer(
+    help="Hyperparameter searches and ablation tables for unsupervised domain adaptation.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Option = typer.Option
+
+Dataset = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|DIR",
+        help="digits-mini, digits, office31, officehome, imageclef, visda2017, or a folder of domains.",
+    ),
+]
+DataRoot = Annotated[
+    Path | None, Option(metavar="DIR", envvar="UDA_DATA_ROOT", help="Where named datasets lie.")
+]
+Tasks = Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of the dataset's tasks.")]
+Backbone = Annotated[str | None, Option(metavar="NAME", help="Any timm model, or lenet or dtn.")]
+Frozen = Annotated[bool | None, Option("--frozen/--fine-tune", help="Train only what follows the backbone.")]
+Steps = Annotated[int | None, Option(metavar="N", help="Steps a run.")]
+Seeds = Annotated[int | None, Option(metavar="N", help="Seeds a task.")]
+Recipe = Annotated[str | None, Option(metavar="paper|tuned", help="Where training defaults come from.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; repeatable.")
+]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The record. The same command resumes it.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and train nothing.")]
+AcceptCodeChange = Annotated[
+    bool, Option("--accept-code-change", help="Resume although training code has changed.")
+]
+Folder = Annotated[Path, typer.Argument(metavar="OUT", help="A sweep's folder.")]
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    space: Annotated[
+        str, Option(metavar="NAME|FILE", help="A shipped space (see `spaces`) or your own YAML.")
+    ],
+    dataset: Dataset = None,
+    data_root: DataRoot = None,
+    tasks: Tasks = None,
+    backbone: Backbone = None,
+    frozen: Frozen = None,
+    steps: Steps = None,
+    samples: Annotated[int | None, Option(metavar="N", help="Candidates a search.")] = None,
+    seeds: Seeds = None,
+    recipe: Recipe = None,
+    assignments: Assignments = None,
+    out: Out = None,
+    max_concurrent: Annotated[int | None, Option(metavar="N", min=1, help="Runs at once.")] = None,
+    trials_per_gpu: Annotated[
+        int | None, Option(metavar="N", min=1, max=100, help="Runs that share a GPU.")
+    ] = None,
+    address: Annotated[str | None, Option(metavar="ADDR", help="Join this Ray cluster.")] = None,
+    dry_run: DryRun = False,
+    accept_code_change: AcceptCodeChange = False,
+) -> None:
+    """Run a search or a grid on Ray Tune, or resume it."""
+    from sweeps.spaces.loading import find_space, load_space
+
+    path = find_space(space)
+    loaded = load_space(path)
+
+    from sweeps.cli.launch import Request, launch
+    from sweeps.execution.resources import Limits
+
+    limits = Limits(max_concurrent, trials_per_gpu, address)
+    raise typer.Exit(launch(path.stem, loaded, Request.from_flags(context.params, context.obj), limits))
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    method: Annotated[str, Option(metavar="NAME", help="emixnet, dada, source_only, ... (see `methods`).")],
+    dataset: Dataset = None,
+    data_root: DataRoot = None,
+    tasks: Tasks = None,
+    backbone: Backbone = None,
+    frozen: Frozen = None,
+    steps: Steps = None,
+    seeds: Seeds = None,
+    recipe: Recipe = None,
+    assignments: Assignments = None,
+    out: Out = None,
+    dry_run: DryRun = False,
+    accept_code_change: AcceptCodeChange = False,
+) -> None:
+    """Train one method with one setting, without Ray."""
+    from sweeps.cli.launch import Request, launch
+    from sweeps.spaces.schema import Space
+
+    space = Space.parse({"method": method})
+    raise typer.Exit(launch(method, space, Request.from_flags(context.params, context.obj), limits=None))
+
+
+@app.command()
+def spaces(name: Annotated[str | None, typer.Argument(help="Print this space's YAML.")] = None) -> None:
+    """List the shipped spaces."""
+    from sweeps.cli.listings import show_spaces
+
+    show_spaces(name)
+
+
+@app.command()
+def methods(name: Annotated[str | None, typer.Argument(help="List this method's settings.")] = None) -> None:
+    """List the methods, and what --set can change."""
+    from sweeps.cli.listings import show_methods
+
+    show_methods(name)
+
+
+@app.command()
+def status(out: Folder) -> None:
+    """Show how far a sweep has come, and who leads."""
+    from sweeps.cli.summary import show_status
+    from sweeps.record.store import Record
+
+    show_status(Record(out))
+
+
+@app.command()
+def report(out: Folder) -> None:
+    """Rebuild a sweep's result files, tables and figures."""
+    from sweeps.cli.summary import show_status
+    from sweeps.record.store import Record
+    from sweeps.reports.outputs import write_outputs
+
+    record = Record(out)
+    write_outputs(record)
+    show_status(record)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when done, 1 if runs failed, 2 on bad input, and 128 + the signal if interrupted."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Downloading weights is no reason to tell the hub about this machine.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    show_notes()
+    try:
+        with interruptible():
+            sys.exit(app(arguments, prog_name="uda-sweep", obj=arguments, standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()
+        complain(message) if arguments else typer.echo(message)
+        sys.exit(2)
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)
+    except OSError as error:
+        complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+        sys.exit(2)
+    except Interrupted as interruption:
+        sys.exit(128 + interruption.signal)

@@ -1,0 +1,173 @@
+"""What the terminal says before and after a sweep."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.table import Table
+from rich.text import Text
+
+from sweeps.cli.terminal import console, counted
+from sweeps.record.store import Record
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.results import Results
+from sweeps.reports.standings import (
+    CandidateResult,
+    brief,
+    candidate_result,
+    describe,
+    ranking,
+    rerun_command,
+)
+from sweeps.reports.tables import arm_table
+from sweeps.spaces.plan import ORACLE, Plan
+
+if TYPE_CHECKING:
+    from sweeps.execution.resources import Allocation
+
+_LEADERS = 5
+_MOST_FAILURES_SHOWN = 3
+
+
+def columns(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), *, numbers: Sequence[int] = ()
+) -> Table:
+    """Aligned plain text. `numbers` are the columns to align right."""
+    table = Table(*header, box=None, show_header=bool(header), header_style="bold", pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    for position, column in enumerate(table.columns):
+        column.overflow, column.justify = "fold", "right" if position in numbers else "left"
+    return table
+
+
+def show(table: Table) -> None:
+    if console.is_terminal:
+        console.print(table, soft_wrap=False)
+        return
+    for line in console.render_lines(table, pad=False):
+        console.print("".join(segment.text for segment in line).rstrip())
+
+
+def show_plan(plan: Plan, folder: Path, allocation: "Allocation | None", *, in_full: bool) -> None:
+    console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
+    lines = [("tasks", ", ".join(task.name for task in plan.tasks))]
+    for arm in plan.arms if in_full or len(plan.arms) == 1 else ():
+        fixed = [f"{name}={brief(value)}" for name, value in arm.setup.overrides.items() if name != "steps"]
+        searched = [f"{name} {axis}" for name, axis in arm.axes.items()]
+        lines.append(
+            (arm.name, ", ".join([f"{arm.setup.steps:,} steps of {arm.setup.method}", *fixed, *searched]))
+        )
+    if plan.kind == "grid":
+        runs = len(plan.arms) * len(plan.tasks) * plan.seeds
+        sizes = (
+            counted(len(plan.arms), "arm"),
+            counted(len(plan.tasks), "task"),
+            counted(plan.seeds, "seed"),
+        )
+        lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
+    else:
+        each = "" if plan.kind == "search" else f" for each of {len(plan.arms)} arms"
+        judged = f"by {plan.score} on {counted(plan.search_seeds, 'seed')}"
+        lines.append(("search", f"{counted(plan.samples, 'candidate')}{each}, judged {judged}"))
+        if plan.rungs:
+            rungs = " and ".join(f"{share:.0%}" for share in plan.rungs)
+            lines.append(("stopping", f"1 in {plan.reduction:g} goes on at {rungs} of the steps"))
+        if plan.final_seeds:
+            lines.append(("reruns", f"winners on {counted(len(plan.final_seeds), 'fresh seed')}"))
+    lines.append(("work", f"{'' if plan.kind == 'grid' else 'about '}{plan.expected_steps():,.0f} steps"))
+    if allocation:
+        lines.append(("runs", str(allocation)))
+    show(columns([*lines, ("record", str(folder))]))
+
+
+def steps_done(record: Record) -> int:
+    return sum(run.step for run in record.runs.values())
+
+
+def share_done(record: Record) -> float:
+    """A search may need more steps than expected, so the share stays short of 1 until the end."""
+    return min(0.99, steps_done(record) / record.plan.expected_steps())
+
+
+def _candidate_table(plan: Plan, rows: Sequence[tuple[str, CandidateResult]]) -> Table:
+    def cells(title: str, each: CandidateResult) -> tuple[str, ...]:
+        score, accuracy = each.score, each.accuracy
+        return (
+            title,
+            f"{each.step:,}",
+            each.status if score is None else f"{score:.3f}",
+            "-" if accuracy is None else f"{accuracy:.1f}%",
+            describe(each.candidate, plan)
+            if each.candidate.role != "source_only" or title != "source-only"
+            else "",
+        )
+
+    header = ("", "steps", plan.score, "accuracy", "")
+    return columns([cells(*row) for row in rows], header, numbers=(1, 2, 3))
+
+
+def leaders(results: Results) -> Table:
+    ranked = ranking(results)[:_LEADERS]
+    return _candidate_table(results.plan, [(f"{place}.", each) for place, each in enumerate(ranked, start=1)])
+
+
+def show_status(record: Record) -> None:
+    results, plan = Results(record), record.plan
+    console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
+    if plan.kind != "grid":
+        tried = [candidate_result(results, each) for each in record.candidates if each.role == "search"]
+        console.print(_tally("candidate", [each.status for each in tried]))
+    runs = results.all_runs()
+    if plan.kind != "search" or len(runs) > len(record.candidates):
+        console.print(_tally("run", [run.status for run in runs]))
+    if not record.outcome:
+        console.print(f"About {share_done(record):.0%} done. If it is not running, resume it with:")
+        console.print(f"  {record.header.launches[-1].command}")
+    console.print()
+    if plan.kind == "search" and record.outcome:
+        _show_winner(results)
+    elif plan.kind == "grid" or record.outcome:
+        _show_arms(results)
+    else:
+        show(leaders(results))
+    failed = [run for run in record.runs.values() if run.failure]
+    for run in failed[:_MOST_FAILURES_SHOWN]:
+        console.print(f"{run.key} failed: {str(run.failure).strip().splitlines()[-1]}", style="red")
+    if failed:
+        console.print(
+            f"Tracebacks are in {record.folder}/runs/*/run.json. The same command retries failed runs."
+        )
+    console.print(f"Results: {record.folder}")
+
+
+def _tally(noun: str, statuses: Sequence[str]) -> str:
+    parts = ", ".join(f"{count} {status}" for status, count in sorted(Counter(statuses).items()))
+    return counted(len(statuses), noun) + (f": {parts}" if parts else "")
+
+
+def _show_winner(results: Results) -> None:
+    record, plan = results.record, results.plan
+    assert record.outcome
+    if not record.outcome.winners:
+        console.print("No candidate finished, so there is no winner.", style="red")
+        return
+    (winner,) = (record.candidates[number] for number in record.outcome.winners.values())
+    by_role = {candidate.role: candidate for candidate in record.candidates}
+    shown = [("oracle winner" if plan.score == ORACLE else "winner", winner), ("paper", by_role["paper"])]
+    shown += [("source-only", by_role["source_only"])] if plan.source_only else []
+    show(_candidate_table(plan, [(title, candidate_result(results, each)) for title, each in shown]))
+    if plan.final_seeds:
+        console.print(f"\nOn {counted(len(plan.final_seeds), 'fresh seed')}:")
+        reruns = [(title, candidate_result(results, each, plan.final_seeds)) for title, each in shown]
+        show(_candidate_table(plan, reruns))
+    console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
+
+
+def _show_arms(results: Results) -> None:
+    table = arm_table(Comparison(results))
+    printed = [[table.printed_title], *table.printed_rows] if table.printed_rows else []
+    show(columns([*table.rows, *printed], table.header, numbers=table.number_columns))
+    for note in table.notes:
+        console.print(note, style="dim", soft_wrap=not console.is_terminal)

@@ -1,0 +1,70 @@
+"""The console, and stopping cleanly when asked to."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+# The real stream, because Ray Tune's printing is redirected while it runs. Users' names are never markup.
+console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=True)
+if not console.is_terminal:
+    console.width = 1000
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.signal = number
+
+
+def catch_stop_signals() -> None:
+    """Raise Interrupted wherever the program is. That is safe, because the record is never half-written."""
+
+    def interrupt(number: int, _: object) -> None:
+        raise Interrupted(number)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, interrupt)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    before = [signal.getsignal(number) for number in _STOP_SIGNALS]
+    catch_stop_signals()
+    try:
+        yield
+    finally:
+        for number, handler in zip(_STOP_SIGNALS, before, strict=True):
+            signal.signal(number, handler)
+
+
+def complain(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.levelno >= logging.WARNING
+        console.print("note: " * warning + record.getMessage(), style="yellow" if warning else "dim")
+
+
+def show_notes() -> None:
+    """Print what our own packages log, such as downloads and preparation."""
+    for package in ("uda_core", "sweeps"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Notes()], False
+        logger.setLevel(logging.INFO)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

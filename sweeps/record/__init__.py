@@ -1,0 +1,1 @@
+"""The sweep folder, which is the only state that there is."""

@@ -1,0 +1,160 @@
+"""Reading and writing a sweep's folder. Each file is replaced whole, so a reader never sees half of one."""
+
+import json
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import fmean
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from sweeps.record.entries import FORMAT, Candidate, Header, Outcome, Role, Run, RunKey, Stretch
+from sweeps.spaces.plan import Plan, Point, Setup
+from uda_core.errors import InputError
+from uda_core.files import write_whole
+from uda_core.training.run import Progress
+
+HEADER = "sweep.json"
+KEPT_MODELS = 5
+Document = TypeVar("Document", bound=BaseModel)
+
+
+def read_header(folder: Path) -> Header:
+    path = folder / HEADER
+    if not path.is_file():
+        raise InputError(f"{folder} is not a sweep: it has no {HEADER}")
+    try:
+        written = json.loads(path.read_bytes())["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged") from None
+    if written != FORMAT:
+        raise InputError(
+            f"{folder} has format {written}; this uda-sweep reads format {FORMAT}, so upgrade it"
+        )
+    return _read(Header, path)
+
+
+def _read(kind: type[Document], path: Path) -> Document:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(f"{path} is damaged") from None
+
+
+def _write(path: Path, document: BaseModel) -> None:
+    write_whole(path, document.model_dump_json(indent=1))
+
+
+class Record:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.header = read_header(folder)
+        # In this order, a record that is growing never shows a run without its candidate.
+        outcome = folder / "outcome.json"
+        self.outcome = _read(Outcome, outcome) if outcome.exists() else None
+        self.runs = {
+            run.key: run for run in (_read(Run, path) for path in sorted(folder.glob("runs/*/run.json")))
+        }
+        candidates = (_read(Candidate, path) for path in folder.glob("candidates/[0-9]*.json"))
+        self.candidates = sorted(candidates, key=lambda candidate: candidate.number)
+
+    @property
+    def plan(self) -> Plan:
+        return self.header.plan
+
+    def run(self, key: RunKey) -> Run:
+        """A run that has not started is one with nothing in it."""
+        return self.runs.get(key) or Run(key=key)
+
+    def runs_of(self, candidate: Candidate, seeds: Iterable[int]) -> list[Run]:
+        tasks = range(len(self.plan.tasks))
+        return [self.run(RunKey(candidate.number, task, seed)) for seed in seeds for task in tasks]
+
+    def is_done(self, run: Run) -> bool:
+        return not run.diverged and run.step == self.candidates[run.key.candidate].setup.steps
+
+    def mean_score(self, runs: Iterable[Run], step: int) -> float | None:
+        """None until every one of the runs has been scored at that step."""
+        scores = [run.score(self.plan.score, step) for run in runs]
+        return (
+            fmean(score for score in scores if score is not None) if scores and None not in scores else None
+        )
+
+    def array(self, run: Run, step: int, name: str) -> NDArray[Any] | None:
+        """What the run stored as `name` at `step`, if anything."""
+        stretch = next((stretch for stretch in run.stretches if stretch.step >= step), None)
+        if stretch is None:
+            return None
+        path = self._file(run.key, "arrays", stretch.step)
+        try:
+            with safe_open(path, "numpy") as stored:
+                names = stored.keys()
+                return stored.get_tensor(f"{step}/{name}") if f"{step}/{name}" in names else None
+        except (OSError, SafetensorError):
+            raise InputError(
+                f"{path} is missing or damaged; delete {path.parent} to have that run redone"
+            ) from None
+
+    def checkpoint_file(self, run: Run) -> Path:
+        return self._file(run.key, "checkpoint", run.step)
+
+    def add_candidate(self, arm: str, role: Role, setup: Setup, point: Point | None = None) -> Candidate:
+        candidate = Candidate(number=len(self.candidates), arm=arm, role=role, setup=setup, point=point)
+        _write(self.folder / "candidates" / f"{candidate.number:03d}.json", candidate)
+        self.candidates.append(candidate)
+        return candidate
+
+    def commit(self, key: RunKey, progress: Progress, checkpoint: bytes | None, worker: str) -> Run:
+        """Store a stretch of training. It counts from the moment that `run.json` names it."""
+        before = self.run(key)
+        write_whole(self._file(key, "arrays", progress.step), save(progress.arrays))
+        if checkpoint:
+            write_whole(self._file(key, "checkpoint", progress.step), checkpoint)
+        code = self.header.launches[-1].code
+        stretch = Stretch(
+            step=progress.step, seconds=progress.seconds, code=code, worker=worker, ended=time.time()
+        )
+        run = Run(
+            key=key,
+            stretches=[*before.stretches, stretch],
+            evaluations=before.evaluations + progress.evaluations,
+            diverged=progress.diverged,
+        )
+        self._store(run)
+        for path in self.checkpoint_file(run).parent.glob("checkpoint-*"):
+            if path != self.checkpoint_file(run):
+                path.unlink()
+        if self.is_done(run):
+            self._keep_best_models(key.task)
+        return run
+
+    def set_failure(self, key: RunKey, traceback: str | None) -> Run:
+        return self._store(self.run(key).model_copy(update={"failure": traceback}))
+
+    def set_outcome(self, outcome: Outcome | None) -> None:
+        if outcome is None:
+            (self.folder / "outcome.json").unlink(missing_ok=True)
+        else:
+            _write(self.folder / "outcome.json", outcome)
+        self.outcome = outcome
+
+    def best_runs(self, task: int) -> list[Run]:
+        """A task's finished runs, from the highest score down."""
+        finished = [run for run in self.runs.values() if run.key.task == task and self.is_done(run)]
+        return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
+
+    def _keep_best_models(self, task: int) -> None:
+        for run in self.best_runs(task)[KEPT_MODELS:]:
+            self.checkpoint_file(run).unlink(missing_ok=True)
+
+    def _store(self, run: Run) -> Run:
+        _write(self.folder / "runs" / str(run.key) / "run.json", run)
+        self.runs[run.key] = run
+        return run
+
+    def _file(self, key: RunKey, kind: str, step: int) -> Path:
+        return self.folder / "runs" / str(key) / f"{kind}-{step}.safetensors"

@@ -1,0 +1,85 @@
+"""Row names and labels, which turn stored predictions into accuracy. Training and search never see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import parquet
+
+from sweeps.spaces.plan import Plan
+from uda_core.files import replacing
+
+UNLABELLED, FOREIGN = -1, -2
+Side = Literal["source", "target", "measured"]
+
+
+def rows_file(folder: Path, fingerprint: str) -> Path:
+    return folder / "data" / f"{fingerprint}.parquet"
+
+
+def store_rows(
+    folder: Path, fingerprint: str, rows: pa.Table, in_validation: Sequence[bool] | None = None
+) -> None:
+    """Row i of this file is row i of the arrays that runs store."""
+    if in_validation is not None:
+        rows = rows.append_column("validation", pa.array(in_validation))
+    with replacing(rows_file(folder, fingerprint)) as scratch:
+        parquet.write_table(rows.drop_columns("position"), scratch)
+
+
+@dataclass(frozen=True)
+class Labels:
+    numbers: NDArray[np.int64]
+    """Each row's place among the source's classes, UNLABELLED, or FOREIGN if the source lacks its class."""
+    groups: NDArray[np.int64]
+    """Numbers that tell foreign classes apart too."""
+
+
+class Truth:
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder = folder
+        self._plan = plan
+        self._read: dict[tuple[int, Side], Labels] = {}
+
+    def labels(self, task: int, side: Side = "measured") -> Labels:
+        """`measured` rows are the target's test split if it has one, and otherwise the target."""
+        if (task, side) not in self._read:
+            planned = self._plan.tasks[task]
+            data = {
+                "source": planned.source_data,
+                "target": planned.target_data,
+                "measured": planned.test_data,
+            }
+            path = rows_file(self._folder, data[side] or planned.target_data)
+            names = parquet.ParquetFile(path).read(["label"])["label"].to_pylist()
+            known = {None: UNLABELLED} | {name: number for number, name in enumerate(planned.classes)}
+            group = {name: number for number, name in enumerate(dict.fromkeys(names))}
+            self._read[task, side] = Labels(
+                np.array([known.get(name, FOREIGN) for name in names]),
+                np.array([group[name] for name in names]),
+            )
+        return self._read[task, side]
+
+    def accuracy(self, task: int, predictions: NDArray[Any]) -> float | None:
+        """In percent, over the rows that have labels, by the dataset's own metric."""
+        labels = self.labels(task)
+        known = labels.numbers != UNLABELLED
+        if not known.any():
+            return None
+        correct, groups = (predictions == labels.numbers)[known], labels.groups[known]
+        if self._plan.metric == "class_mean":
+            return 100 * float(np.mean([correct[groups == group].mean() for group in np.unique(groups)]))
+        return 100 * float(correct.mean())
+
+    def class_accuracies(self, task: int, predictions: NDArray[Any]) -> dict[str, float]:
+        """In percent, for each of the source's classes that the target has."""
+        numbers = self.labels(task).numbers
+        return {
+            name: 100 * float((predictions[numbers == number] == number).mean())
+            for number, name in enumerate(self._plan.tasks[task].classes)
+            if (numbers == number).any()
+        }

@@ -1,0 +1,1 @@
+"""Results, statistics, tables and figures, all read from the record alone."""

@@ -1,0 +1,142 @@
+"""The arms of a sweep side by side: a cell for each task, and each arm's difference from the reference."""
+
+from dataclasses import dataclass
+from statistics import stdev
+
+import numpy as np
+
+from sweeps.record.entries import Candidate
+from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
+from sweeps.reports.statistics import Difference, paired_difference
+from sweeps.spaces.plan import ORACLE, SOURCE_ONLY
+
+
+@dataclass(frozen=True)
+class Cell:
+    values: tuple[float | None, ...]
+    """One for each seed; None where the run did not finish."""
+    problems: tuple[Status, ...]
+
+    @property
+    def mean(self) -> float | None:
+        return mean_if_complete(self.values)
+
+    @property
+    def deviation(self) -> float | None:
+        present = [value for value in self.values if value is not None]
+        return stdev(present) if len(present) == len(self.values) > 1 else None
+
+
+@dataclass(frozen=True)
+class ComparedArm:
+    name: str
+    candidate: Candidate | None
+    """None while a search has no winner."""
+    runs: list[RunResult]
+    cells: dict[str, Cell]
+    average: Cell
+    by_task: list[Cell]
+
+
+class Comparison:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.plan = plan = results.plan
+        self.measures_accuracy = any(task.labelled for task in plan.tasks)
+        self.tasks = [
+            number for number, task in enumerate(plan.tasks) if task.labelled or not self.measures_accuracy
+        ]
+        self.per_class = self.measures_accuracy and plan.metric == "class_mean" and len(self.tasks) == 1
+        self.columns = (
+            list(plan.tasks[self.tasks[0]].classes)
+            if self.per_class
+            else [plan.tasks[number].short for number in self.tasks]
+        )
+        # The seeds that chose a winner flatter it, so they are shown only if there are no others.
+        self.on_fresh_seeds = bool(plan.final_seeds)
+        self.seeds = plan.final_seeds or plan.judging_seeds
+        self.arms = [self._arm(name, candidate) for name, candidate in self._entrants().items()]
+        by_name = {arm.name: arm for arm in self.arms}
+        self.references = {name: by_name[reference] for name, reference in self._reference_names().items()}
+
+    def difference(self, arm: ComparedArm) -> Difference | None:
+        """None for a reference, and unless every run of both arms finished."""
+        reference = self.references.get(arm.name)
+        if reference is None or arm.average.mean is None or reference.average.mean is None:
+            return None
+        ours, theirs = (np.array([cell.values for cell in each.by_task], float) for each in (arm, reference))
+        difference = paired_difference(ours, theirs, comparisons=len(self.references))
+        return difference if self.on_fresh_seeds else Difference(difference.mean, None)
+
+    def verdict(self, arm: ComparedArm) -> str:
+        difference = self.difference(arm)
+        if arm.name not in self.references:
+            return "reference"
+        if difference is None:
+            return "incomplete"
+        if difference.margin is None:
+            return ""
+        words = ("better", "worse") if self.measures_accuracy else ("higher score", "lower score")
+        return {1: words[0], -1: words[1], 0: "cannot tell"}[difference.sign]
+
+    def _reference_names(self) -> dict[str, str]:
+        first, *others = (arm.name for arm in self.arms)
+        if self.plan.kind == "search":
+            return dict.fromkeys(others, first)
+        references = self.plan.presentation.references
+        # The source-only run that tuning adds is compared as the space's first arm is.
+        return references | ({first: references.get(others[0], others[0])} if self.plan.source_only else {})
+
+    def _entrants(self) -> dict[str, Candidate | None]:
+        record, plan = self.results.record, self.plan
+        fixed = {(candidate.arm, candidate.role): candidate for candidate in record.candidates}
+        winners = {
+            arm: record.candidates[number]
+            for arm, number in (record.outcome.winners if record.outcome else {}).items()
+        }
+        entrants = {SOURCE_ONLY: fixed.get((SOURCE_ONLY, "source_only"))} if plan.source_only else {}
+        if plan.kind == "search":
+            arm = plan.arms[0].name
+            winner = "oracle winner" if plan.score == ORACLE else "winner"
+            return entrants | {"paper's setting": fixed.get((arm, "paper")), winner: winners.get(arm)}
+        return entrants | {
+            arm.name: winners.get(arm.name) or fixed.get((arm.name, "arm")) for arm in plan.arms
+        }
+
+    def _arm(self, name: str, candidate: Candidate | None) -> ComparedArm:
+        if candidate is None:
+            missing: tuple[Status, ...] = ("unfinished",)
+            empty = Cell((None,) * len(self.seeds), missing * len(self.seeds))
+            return ComparedArm(name, None, [], dict.fromkeys(self.columns, empty), empty, [])
+        runs = [
+            run for run in self.results.of_candidate(candidate, self.seeds) if run.run.key.task in self.tasks
+        ]
+        by_task = [self._cell([run for run in runs if run.run.key.task == task]) for task in self.tasks]
+        by_seed = zip(*(cell.values for cell in by_task), strict=True)
+        problems = tuple(problem for cell in by_task for problem in cell.problems)
+        average = Cell(tuple(mean_if_complete(values) for values in by_seed), problems)
+        cells = (
+            self._class_cells(runs, problems)
+            if self.per_class
+            else dict(zip(self.columns, by_task, strict=True))
+        )
+        return ComparedArm(name, candidate, runs, cells, average, by_task)
+
+    def _cell(self, runs: list[RunResult]) -> Cell:
+        values = (
+            (run.accuracy if self.measures_accuracy else run.score) if run.status == "done" else None
+            for run in runs
+        )
+        return Cell(tuple(values), tuple(run.status for run in runs if run.status != "done"))
+
+    def _class_cells(self, runs: list[RunResult], problems: tuple[Status, ...]) -> dict[str, Cell]:
+        by_seed = [
+            run.truth.class_accuracies(run.run.key.task, run.predictions(run.run.step))
+            if run.status == "done"
+            else {}
+            for run in runs
+        ]
+        return {
+            name: Cell(tuple(accuracies.get(name) for accuracies in by_seed), problems)
+            for name in self.columns
+        }

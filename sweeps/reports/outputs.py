@@ -1,0 +1,21 @@
+"""Everything that is derived from a record. It can be deleted and made again."""
+
+from sweeps.record.store import Record
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.formats import as_csv, as_latex, as_markdown
+from sweeps.reports.results import Results
+from sweeps.reports.tables import arm_table
+from uda_core.files import write_whole
+
+
+def write_outputs(record: Record) -> None:
+    results = Results(record)
+    results.write()
+    comparison = Comparison(results)
+    table = arm_table(comparison)
+    for suffix, text in {
+        "md": as_markdown(table),
+        "tex": as_latex(table),
+        "csv": as_csv(comparison, table),
+    }.items():
+        write_whole(record.folder / "tables" / f"arms.{suffix}", text)

@@ -1,0 +1,164 @@
+"""Every run with its status and accuracy. This is the one step that joins predictions to target labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any, Literal
+
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import parquet
+
+from sweeps.record.entries import Candidate, Run
+from sweeps.record.store import Record
+from sweeps.record.truth import Truth
+from sweeps.spaces.plan import ORACLE, PlannedTask
+from uda_core.files import replacing
+
+Status = Literal["done", "pruned", "diverged", "failed", "unfinished"]
+
+
+@dataclass(frozen=True)
+class RunResult:
+    record: Record
+    truth: Truth
+    run: Run
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.record.candidates[self.run.key.candidate]
+
+    @property
+    def task(self) -> PlannedTask:
+        return self.record.plan.tasks[self.run.key.task]
+
+    @property
+    def status(self) -> Status:
+        if self.run.failure:
+            return "failed"
+        if self.run.diverged:
+            return "diverged"
+        if self.record.is_done(self.run):
+            return "done"
+        # Until a search ends, a candidate that waits at a rung may yet go on.
+        return "pruned" if self.record.outcome else "unfinished"
+
+    @property
+    def selected(self) -> bool:
+        return bool(self.record.outcome and self.candidate.number in self.record.outcome.winners.values())
+
+    @property
+    def last_step(self) -> int | None:
+        """The evaluation that speaks for the run: its last, and none if it broke after that."""
+        broken = self.run.diverged or self.run.failure
+        return self.run.evaluations[-1].step if self.run.evaluations and not broken else None
+
+    @property
+    def score(self) -> float | None:
+        return self.run.score(self.record.plan.score, self.last_step) if self.last_step else None
+
+    @cached_property
+    def accuracy(self) -> float | None:
+        return self.accuracy_at(self.last_step) if self.last_step else None
+
+    def predictions(self, step: int) -> NDArray[Any]:
+        stored = self.record.array(self.run, step, "predictions")
+        assert stored is not None
+        return stored
+
+    def accuracy_at(self, step: int) -> float | None:
+        return self.truth.accuracy(self.run.key.task, self.predictions(step)) if self.task.labelled else None
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "run_id": str(self.run.key),
+            "arm": self.candidate.arm,
+            "candidate": self.candidate.number,
+            "role": self.candidate.role,
+            "method": self.candidate.setup.method,
+            "task": self.task.name,
+            "seed": self.run.key.seed,
+            "oracle": self.record.plan.score == ORACLE,
+        }
+
+    def row(self) -> dict[str, Any]:
+        return self.identity() | {
+            "status": self.status,
+            "steps": self.run.step,
+            "score": self.score,
+            "score_name": self.record.plan.score,
+            "target_accuracy": self.accuracy,
+            "selected": self.selected,
+            "judged": self.run.key.seed in self.record.plan.judging_seeds,
+            "recipe": self.candidate.setup.recipe,
+            "backbone": str(self.task.backbone),
+            "seconds": sum((stretch.seconds for stretch in self.run.stretches), 0.0),
+            "code": ",".join(dict.fromkeys(stretch.code for stretch in self.run.stretches)),
+            **{f"params.{name}": value for name, value in self.candidate.setup.settings.items()},
+        }
+
+    def history(self, after_step: int = 0) -> Iterator[dict[str, Any]]:
+        """A row for each evaluation."""
+        identity = self.identity()
+        for evaluation in self.run.evaluations:
+            if evaluation.step > after_step:
+                yield identity | {
+                    "step": evaluation.step,
+                    "score": evaluation.scores[self.record.plan.score],
+                    "target_accuracy": self.accuracy_at(evaluation.step),
+                    "step_seconds": evaluation.step_seconds,
+                    **{f"scores.{name}": value for name, value in evaluation.scores.items()},
+                    **{f"train.{name}": value for name, value in evaluation.terms.items()},
+                }
+
+
+class Results:
+    """A view of the record as it is when asked."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.plan = record.plan
+        self.truth = Truth(record.folder, record.plan)
+
+    def of_run(self, run: Run) -> RunResult:
+        return RunResult(self.record, self.truth, run)
+
+    def of_candidate(self, candidate: Candidate, seeds: Sequence[int]) -> list[RunResult]:
+        return [self.of_run(run) for run in self.record.runs_of(candidate, seeds)]
+
+    def all_runs(self) -> list[RunResult]:
+        """Runs that have started, and those that their candidate is owed but never got."""
+        runs = dict(self.record.runs)
+        for candidate in self.record.candidates:
+            seeds = self.plan.final_seeds if candidate.role == "arm" else self.plan.judging_seeds
+            runs |= {run.key: run for run in self.record.runs_of(candidate, seeds)}
+        return [self.of_run(runs[key]) for key in sorted(runs)]
+
+    def write(self) -> None:
+        """Rewrite `results.parquet` and `history.parquet`."""
+        runs = self.all_runs()
+        files = {
+            "results": [run.row() for run in runs],
+            "history": [row for run in runs for row in run.history()],
+        }
+        for name, rows in files.items():
+            with replacing(self.record.folder / f"{name}.parquet") as scratch:
+                parquet.write_table(_as_table(rows), scratch)
+
+
+def _as_table(rows: list[dict[str, Any]]) -> pa.Table:
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = {name: pa.array([row.get(name) for row in rows]) for name in names}
+    return pa.table(
+        {
+            name: array.cast(pa.float64()) if array.type == pa.null() else array
+            for name, array in columns.items()
+        }
+    )
+
+
+def mean_if_complete(values: Sequence[float | None]) -> float | None:
+    """A mean never silently leaves a run out."""
+    present = [value for value in values if value is not None]
+    return fmean(present) if present and len(present) == len(values) else None

@@ -1,0 +1,101 @@
+"""Where each candidate stands, and the command that repeats it."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sweeps.record.entries import Candidate
+from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
+from sweeps.spaces.plan import Plan
+from uda_core.models.spec import BackboneSpec
+from uda_core.settings import Value
+
+# A candidate has the first of these that any of its runs has.
+_PRECEDENCE: tuple[Status, ...] = ("failed", "diverged", "unfinished", "pruned", "done")
+
+
+@dataclass(frozen=True)
+class CandidateResult:
+    candidate: Candidate
+    runs: list[RunResult]
+
+    @property
+    def status(self) -> Status:
+        return min((run.status for run in self.runs), key=_PRECEDENCE.index)
+
+    @property
+    def step(self) -> int:
+        """The last step at which all of its runs were evaluated."""
+        return min(run.last_step or 0 for run in self.runs)
+
+    @property
+    def score(self) -> float | None:
+        return self.runs[0].record.mean_score([run.run for run in self.runs], self.step)
+
+    @property
+    def accuracy(self) -> float | None:
+        """The mean over the tasks that have labels."""
+        step = self.step
+        return (
+            mean_if_complete([run.accuracy_at(step) for run in self.runs if run.task.labelled])
+            if step
+            else None
+        )
+
+
+def candidate_result(
+    results: Results, candidate: Candidate, seeds: Sequence[int] | None = None
+) -> CandidateResult:
+    """By default on the seeds that it is compared on."""
+    usual = results.plan.final_seeds if candidate.role == "arm" else results.plan.judging_seeds
+    return CandidateResult(candidate, results.of_candidate(candidate, seeds or usual))
+
+
+def ranking(results: Results) -> list[CandidateResult]:
+    """Candidates that have a score: the furthest trained first, then the best."""
+    every = (candidate_result(results, candidate) for candidate in results.record.candidates)
+    scored = [
+        (each.step / each.candidate.setup.steps, score, each)
+        for each in every
+        if (score := each.score) is not None
+    ]
+    return [each for *_, each in sorted(scored, key=lambda entry: entry[:2], reverse=True)]
+
+
+def describe(candidate: Candidate, plan: Plan) -> str:
+    if candidate.role == "source_only":
+        return "source-only"
+    if candidate.role == "arm":
+        return candidate.arm
+    arm = f"{candidate.arm}: " if len(plan.arms) > 1 else ""
+    values = " ".join(f"{name}={brief(value)}" for name, value in (candidate.point or {}).items())
+    if candidate.role == "paper":
+        return f"{arm}paper's setting" + (f" ({values})" if len(candidate.point or {}) == 1 else "")
+    return arm + values
+
+
+def brief(value: Value) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else _written(value)
+
+
+def _written(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def rerun_command(candidate: Candidate, plan: Plan) -> str:
+    """Trains the candidate again as the search did: the same tasks, seeds and split."""
+    backbone = plan.tasks[0].backbone
+    usual = BackboneSpec(name=backbone.name)
+    options: dict[str, Value] = {"holdout": plan.holdout, "seed": plan.seed}
+    options |= {
+        key: value
+        for key in ("image_size", "pretrained")
+        if (value := getattr(backbone, key)) != getattr(usual, key)
+    }
+    assigned = candidate.setup.overrides | options
+    words = [
+        *("uda-sweep", "train", "--method", candidate.setup.method, *plan.presentation.dataset_flags),
+        *("--recipe", candidate.setup.recipe, "--seeds", str(len(plan.judging_seeds))),
+        *(word for name, value in assigned.items() for word in ("--set", f"{name}={_written(value)}")),
+    ]
+    return shlex.join(words)

@@ -1,0 +1,122 @@
+"""The comparison as a table in the papers' layout, as plain text that any format can escape."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sweeps.reports.comparison import Cell, ComparedArm, Comparison
+from sweeps.reports.published import AVERAGE, printed_figure, protocol_differences
+from sweeps.reports.statistics import Difference
+from sweeps.spaces.plan import Plan
+
+TICK, DAGGER = "✓", "†"
+_PAPERS = {"emixnet": "E-MixNet", "dada": "DADA"}
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    number_columns: range
+    notes: list[str]
+    printed_rows: list[list[str]]
+    """The paper's figures in the same columns, where it used the same dataset."""
+    printed_title: str
+
+
+def arm_table(comparison: Comparison) -> TextTable:
+    plan, shown = comparison.plan, comparison.plan.presentation
+    digits = 1 if comparison.measures_accuracy else 3
+    averaged = len(comparison.columns) > 1
+    compared = len(comparison.arms) > 1
+    lead = ["arm", *shown.tick_columns]
+    header = [*lead, *(name.replace("->", "→") for name in comparison.columns), *["avg"] * averaged]
+    header += ["difference", "verdict"] * compared
+
+    def row(arm: ComparedArm, cells: list[str]) -> list[str]:
+        ticks = [TICK if tick in shown.ticks.get(arm.name, ()) else "" for tick in shown.tick_columns]
+        return [arm.name, *ticks, *cells, *[""] * len(header)][: len(header)]
+
+    rows, printed_rows = [], []
+    for arm in comparison.arms:
+        cells = [cell_text(cell, digits) for cell in (*arm.cells.values(), *[arm.average] * averaged)]
+        rows.append(
+            row(
+                arm,
+                [*cells, difference_text(comparison.difference(arm), digits + 1), comparison.verdict(arm)],
+            )
+        )
+        printed = [
+            printed_figure(plan, arm.name, column) for column in (*comparison.columns, *[AVERAGE] * averaged)
+        ]
+        if comparison.measures_accuracy and any(printed):
+            printed_rows.append(row(arm, [f"{figure:.1f}" if figure else "" for figure in printed]))
+
+    notes = _notes(comparison)
+    printed_title = ""
+    if printed_rows and shown.paper:
+        differences = protocol_differences(plan)
+        printed_title = (
+            f"As printed in {_PAPERS[shown.paper.name]}'s Table {shown.paper.table}"
+            + DAGGER * bool(differences)
+        )
+        if differences:
+            notes.append(f"{DAGGER} Not the same protocol. Ours has: {'; '.join(differences)}.")
+    numbers = range(len(lead), len(header) - compared)
+    return TextTable(
+        f"{shown.space}: {plan.protocol}", header, rows, numbers, notes, printed_rows, printed_title
+    )
+
+
+def cell_text(cell: Cell, digits: int) -> str:
+    if cell.problems:
+        counts = Counter(
+            "missing" if status in ("unfinished", "pruned") else status for status in cell.problems
+        )
+        return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+    if cell.mean is None:
+        return "-"
+    return f"{cell.mean:.{digits}f}" + ("" if cell.deviation is None else f" ± {cell.deviation:.{digits}f}")
+
+
+def difference_text(difference: Difference | None, digits: int) -> str:
+    if difference is None:
+        return ""
+    if difference.interval is None:
+        return f"{difference.mean:+.{digits}f}"
+    low, high = difference.interval
+    return f"{difference.mean:+.{digits}f} [{low:+.{digits}f}, {high:+.{digits}f}]"
+
+
+def measure_name(plan: Plan, *, accuracy: bool) -> str:
+    if not accuracy:
+        return f"Label-free score ({plan.score})"
+    return "Mean per-class target accuracy (%)" if plan.metric == "class_mean" else "Target accuracy (%)"
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    plan, seeds, others = comparison.plan, len(comparison.seeds), len(comparison.references)
+    over = "one seed" if seeds == 1 else f"mean ± standard deviation over {seeds} seeds"
+    notes = [f"{measure_name(plan, accuracy=comparison.measures_accuracy)} at the last step: {over}."]
+    if plan.kind != "grid":
+        which = "fresh seeds" if comparison.on_fresh_seeds else "the seeds that chose the winner"
+        notes.append(f"Tuned by {plan.score} over {plan.samples} candidates an arm; shown on {which}.")
+    if others and (seeds == 1 or not comparison.on_fresh_seeds):
+        notes.append(
+            "There is no verdict: that takes two or more seeds that had no part in any choice (--seeds)."
+        )
+    elif others:
+        corrected = f", corrected for {others} comparisons," if others > 1 else ""
+        pairs = {name: reference.name for name, reference in comparison.references.items()}
+        between = "; ".join(f"{name} from {reference}" for name, reference in pairs.items())
+        shared = set(pairs.values())
+        notes.append(
+            f"Differences {f'from {shared.pop()}' if len(shared) == 1 else f'({between})'} "
+            f"are paired by task and seed. Their 95% intervals{corrected} "
+            "cover other seeds on these same tasks, not other tasks."
+        )
+    if any(arm.average.problems for arm in comparison.arms):
+        notes.append("A cell with a missing, failed or diverged run counts those runs in place of a mean.")
+    if blind := [task.name for number, task in enumerate(plan.tasks) if number not in comparison.tasks]:
+        notes.append(f"Left out for want of target labels: {', '.join(blind)}.")
+    return notes

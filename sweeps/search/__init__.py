@@ -1,0 +1,1 @@
+"""What to run next, decided from the record alone: Optuna proposes and ASHA promotes."""

@@ -1,0 +1,93 @@
+"""The Optuna study of one arm, rebuilt from the record for each new candidate."""
+
+from collections.abc import Sequence
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from sweeps.record.entries import Candidate, Run
+from sweeps.record.store import Record
+from sweeps.search.asha import Standing, merited_rungs
+from sweeps.spaces.plan import Arm, Axis, Point
+from uda_core.files import digest
+
+_RANDOM_CANDIDATES = 6
+_DRAWS_FOR_A_NEW_POINT = 50
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+def distributions(arm: Arm) -> dict[str, BaseDistribution]:
+    return {name: _distribution(axis) for name, axis in arm.axes.items()}
+
+
+def _distribution(axis: Axis) -> BaseDistribution:
+    if axis.choices:
+        return CategoricalDistribution(axis.choices)
+    if axis.integer:
+        return IntDistribution(int(axis.low), int(axis.high), log=axis.log)
+    return FloatDistribution(axis.low, axis.high, log=axis.log)
+
+
+def standing(record: Record, candidate: Candidate) -> Standing:
+    runs = judging_runs(record, candidate)
+    rungs = record.plan.rung_steps(candidate.setup.steps)
+    scores = (record.mean_score(runs, rung) for rung in rungs)
+    furthest = max(run.step for run in runs)
+    return Standing(
+        number=candidate.number,
+        scores=tuple(score for score in scores if score is not None),
+        begun=sum(furthest > start for start in (0, *rungs[:-1])),
+        out=any(run.diverged or run.failure for run in runs),
+    )
+
+
+def judging_runs(record: Record, candidate: Candidate) -> list[Run]:
+    return record.runs_of(candidate, record.plan.judging_seeds)
+
+
+def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[FrozenTrial]:
+    """TPE ranks complete trials first, then pruned ones by rung and score, then those with no score."""
+    rungs = record.plan.rung_steps(arm.setup.steps)
+    merited = merited_rungs(standings, record.plan.reduction)
+    told = []
+    for each in standings:
+        candidate = record.candidates[each.number]
+        scores = dict(zip(rungs, each.scores[: merited[each.number]], strict=False))
+        if each.out:
+            # Divergence counts against a region. A failure, such as a lost machine, says nothing about it.
+            diverged = any(run.diverged for run in judging_runs(record, candidate))
+            state = TrialState.PRUNED if diverged else TrialState.FAIL
+        elif not scores:
+            state = TrialState.RUNNING
+        else:
+            state = TrialState.COMPLETE if len(scores) == len(rungs) else TrialState.PRUNED
+        trial = create_trial(
+            state=state,
+            value=each.scores[-1] if state == TrialState.COMPLETE else None,
+            params=candidate.point,
+            distributions=distributions(arm),
+            intermediate_values=scores,
+            user_attrs={"candidate": each.number},
+        )
+        told.append(trial)
+    return told
+
+
+def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | None:
+    """The next point: an untried start, or else TPE's. None if the axes have no untried point left."""
+    tried = [record.candidates[each.number].point or {} for each in standings]
+    start = next((point for point in arm.start if not any(point.items() <= old.items() for old in tried)), {})
+    seed = int(digest(record.plan.seed, arm.name, len(tried)), 16) % 2**32
+    study = optuna.create_study(
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES),
+    )
+    study.add_trials(trials(record, arm, standings))
+    point: Point = study.ask(distributions(arm)).params | start
+    if point not in tried:
+        return point
+    # Only discrete axes repeat a point.
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+    draws = (study.ask(distributions(arm)).params for _ in range(_DRAWS_FOR_A_NEW_POINT + 10 * len(tried)))
+    return next((point for point in draws if point not in tried), None)

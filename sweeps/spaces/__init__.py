@@ -1,0 +1,1 @@
+"""From YAML and flags to a plan: everything about a sweep that is known before it runs."""

@@ -1,0 +1,135 @@
+"""Resolving a space's arms: their settings, their axes and their references."""
+
+from dataclasses import asdict, dataclass
+
+from sweeps.spaces.plan import SOURCE_ONLY, Arm, Axis, Point, Setup
+from sweeps.spaces.schema import Options, Space, Written, WrittenArm, WrittenRange
+from uda_core.errors import InputError, unknown
+from uda_core.methods.registry import find_method
+from uda_core.models.spec import Mode
+from uda_core.recipes import Recipe, resolve_settings
+from uda_core.settings import Settings, Value
+
+# References follow a sweep in these alone, so a poor `--set lr=` cannot weaken them.
+_PROTOCOL = ("steps", "batch_size", "crop")
+
+
+@dataclass(frozen=True)
+class ArmResolver:
+    space: Space
+    assigned: Written
+    """Method settings from the command line."""
+    dataset: str
+    mode: Mode
+
+    def arms(self) -> tuple[Arm, ...]:
+        written = self.space.arms or (WrittenArm(name=str(self.space.method)),)
+        known = {name for arm in written for name in self._settings_class(arm).model_fields}
+        for name in (*self.space.set, *self.space.search, *self.assigned):
+            if name not in known:
+                raise unknown("setting", name, sorted(known | Options.model_fields.keys()))
+        arms = tuple(self._arm(arm) for arm in written)
+        searched = {name for arm in arms for name in arm.axes} | self.assigned.keys()
+        if stray := [name for point in self.space.start for name in point if name not in searched]:
+            raise InputError(f"start: {stray[0]!r} is not searched")
+        return arms
+
+    def source_only(self, arms: tuple[Arm, ...]) -> Setup | None:
+        """The baseline of a search, which trains for as long as the longest arm."""
+        if not any(arm.axes for arm in arms) or any(
+            SOURCE_ONLY in (arm.name, arm.setup.method) for arm in arms
+        ):
+            return None
+        steps = max(arm.setup.steps for arm in arms)
+        return self._setup(SOURCE_ONLY, self.space.recipe, self._protocol() | {"steps": steps})
+
+    def _method(self, arm: WrittenArm) -> str:
+        return str(arm.method or self.space.method)
+
+    def _settings_class(self, arm: WrittenArm) -> type[Settings]:
+        return find_method(self._method(arm)).settings_class
+
+    def _protocol(self) -> Written:
+        return {name: value for name, value in (self.space.set | self.assigned).items() if name in _PROTOCOL}
+
+    def _setup(self, method: str, recipe: Recipe, written: Written) -> Setup:
+        resolved = resolve_settings(
+            method, recipe=recipe, dataset=self.dataset, mode=self.mode, overrides=written
+        )
+        settings = resolved.model_dump()
+        return Setup(
+            method=method,
+            recipe=recipe,
+            overrides={name: settings[name] for name in written},
+            settings=settings,
+        )
+
+    def _arm(self, arm: WrittenArm) -> Arm:
+        fields = self._settings_class(arm).model_fields
+
+        def applicable(written: Written) -> Written:
+            return {name: value for name, value in written.items() if name in fields}
+
+        if clash := (arm.set.keys() & self.assigned.keys()) - set(_PROTOCOL):
+            raise InputError(
+                f"{min(clash)} cannot be set for the whole sweep: it defines the arm {arm.name!r}"
+            )
+        for level in (self.space, arm):
+            if both := level.set.keys() & level.search.keys():
+                raise InputError(f"{min(both)} is both set and searched")
+        fixed = applicable(self.space.set) | arm.set | applicable(self.assigned)
+        setup = self._setup(self._method(arm), self.space.recipe, fixed)
+
+        # A value from the arm or the command line pins a setting that the space would search.
+        searched = applicable(self.space.search) | arm.search
+        pinned = arm.set.keys() | self.assigned.keys()
+        axes = {name: _axis(name, searched[name], setup) for name in searched if name not in pinned}
+        if not axes:
+            return Arm(name=arm.name, setup=setup, axes={})
+        start = tuple(filter(None, (_start(point, axes, setup) for point in self.space.start)))
+        paper = self._setup(setup.method, "paper", arm.set | self._protocol() | {"steps": setup.steps})
+        return Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper)
+
+
+def _typed(name: str, written: object, setup: Setup) -> Value:
+    settings = find_method(setup.method).settings_class.parse(setup.settings | {name: written})
+    value: Value = getattr(settings, name)
+    return value
+
+
+def _axis(name: str, written: object, setup: Setup) -> Axis:
+    settings_class = find_method(setup.method).settings_class
+    if name not in settings_class.model_fields:
+        raise unknown(f"{setup.method} setting", name, settings_class.model_fields)
+    if name == "steps":
+        raise InputError("search: steps cannot be searched, because candidates are compared at equal steps")
+    if isinstance(written, list) and written:
+        return Axis(choices=tuple(dict.fromkeys(_typed(name, choice, setup) for choice in written)))
+
+    how = "write {low: 1, high: 10} for a range or [1, 2, 5] for choices"
+    if written in ("", "default") and (own := settings_class.search_range(name)):
+        written = asdict(own)
+    kind = settings_class.model_fields[name].annotation
+    if not isinstance(written, dict) or kind not in (int, float):
+        raise InputError(f"search.{name}: {how if kind in (int, float) else 'list its choices in brackets'}")
+    try:
+        span = WrittenRange.parse(written)
+    except InputError as error:
+        raise InputError(f"search.{name}: {error}") from None
+    for end in (span.low, span.high):
+        _typed(name, end, setup)
+    if span.low >= span.high:
+        raise InputError(f"search.{name}: low ({span.low:g}) should be less than high ({span.high:g})")
+    if span.log and span.low <= 0:
+        raise InputError(f"search.{name}: a log range should start above 0")
+    return Axis(low=span.low, high=span.high, log=span.log, integer=kind is int)
+
+
+def _start(written: Written, axes: dict[str, Axis], setup: Setup) -> Point:
+    point = {name: _typed(name, value, setup) for name, value in written.items() if name in axes}
+    for name, value in point.items():
+        if value not in axes[name]:
+            raise InputError(f"start: {name} = {value} is outside its search, {axes[name]}")
+    # An axis that the point leaves out keeps the recipe's value, or is sampled if that is out of range.
+    usual = {name: setup.settings[name] for name, axis in axes.items() if setup.settings[name] in axis}
+    return usual | point if point else {}

@@ -1,0 +1,186 @@
+"""A sweep with every default resolved. It is stored in the record, and opens without PyTorch."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from sweeps.spaces.schema import FigureName, PaperTable
+from uda_core.data.catalogue import Metric
+from uda_core.files import digest
+from uda_core.models.spec import BackboneSpec
+from uda_core.settings import Strict, Value
+from uda_core.training.run import evenly_spaced
+
+ORACLE = "oracle"
+SOURCE_ONLY = "source_only"
+Point = dict[str, Value]
+
+
+class Axis(Strict):
+    """A range to search: `choices` if there are any, otherwise from `low` to `high`."""
+
+    choices: tuple[Value, ...] = ()
+    low: float = 0
+    high: float = 0
+    log: bool = False
+    integer: bool = False
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self.choices if self.choices else self.low <= float(value) <= self.high
+
+    def __str__(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(map(str, self.choices))
+        return f"{self.low:g} to {self.high:g}" + (" (log)" if self.log else "")
+
+
+class Setup(Strict):
+    """A method with all of its settings."""
+
+    method: str
+    recipe: Literal["paper", "tuned"]
+    overrides: Point
+    """Where `settings` departs from the recipe."""
+    settings: Point
+
+    @property
+    def steps(self) -> int:
+        return int(self.settings["steps"])
+
+    def at(self, point: Point) -> "Setup":
+        return self.model_copy(
+            update={"overrides": self.overrides | point, "settings": self.settings | point}
+        )
+
+
+class Arm(Strict):
+    name: str
+    setup: Setup
+    axes: dict[str, Axis]
+    start: tuple[Point, ...] = ()
+    paper_setting: Setup | None = None
+    """The reference that an arm with axes runs beside its candidates."""
+
+
+class PlannedTask(Strict):
+    name: str
+    short: str
+    classes: tuple[str, ...]
+    backbone: BackboneSpec
+    labelled: bool
+    """Whether accuracy can be measured."""
+    source_data: str
+    target_data: str
+    test_data: str | None
+    """Fingerprints of the rows and their labels."""
+
+
+class Presentation(Strict):
+    """How results are shown. None of it affects them."""
+
+    space: str
+    description: str
+    dataset_flags: tuple[str, ...]
+    """The flags that name the data, for commands that are printed."""
+    references: dict[str, str]
+    """What each arm is compared with. An arm that only serves as a reference is absent."""
+    tick_columns: tuple[str, ...]
+    ticks: dict[str, tuple[str, ...]]
+    paper: PaperTable | None
+    paper_rows: dict[str, str]
+    figures: tuple[FigureName, ...]
+    changed_settings: tuple[str, ...]
+    """Settings that were taken out of the recipe's hands for all arms."""
+    data_differences: tuple[str, ...]
+    """How the data departs from the official benchmark's counts."""
+
+
+class Plan(Strict):
+    dataset: str
+    metric: Metric
+    recipe: Literal["paper", "tuned"]
+    tasks: tuple[PlannedTask, ...]
+    arms: tuple[Arm, ...]
+    source_only: Setup | None
+    """The other reference of a search."""
+    score: str
+    rungs: tuple[float, ...]
+    reduction: float
+    holdout: bool
+    evaluations: int
+    kept_features: Literal["few", "last", "all"]
+    """Where features are sampled: in one run a candidate, at the end of every run, or at every evaluation."""
+    seed: int
+    samples: int
+    seeds: int
+    search_seeds: int
+    presentation: Presentation
+
+    @property
+    def kind(self) -> Literal["grid", "search", "tuned arms"]:
+        if not any(arm.axes for arm in self.arms):
+            return "grid"
+        return "search" if len(self.arms) == 1 else "tuned arms"
+
+    @property
+    def judging_seeds(self) -> range:
+        """The seeds on which a search compares candidates."""
+        return range(self.seed, self.seed + self.search_seeds)
+
+    @property
+    def final_seeds(self) -> range:
+        """The seeds of a grid, or those on which winners are rerun. No choice depends on them."""
+        first = self.judging_seeds.stop
+        return range(first, (self.seed if self.kind == "search" else first) + self.seeds)
+
+    @property
+    def protocol(self) -> str:
+        """What every table says of how its figures were made."""
+        backbones = dict.fromkeys(task.backbone for task in self.tasks)
+        oracle = "; ORACLE: tuned on target labels" if self.score == ORACLE and self.kind != "grid" else ""
+        return f"{self.dataset}, {' and '.join(map(str, backbones))}, {self.recipe} recipe{oracle}"
+
+    def rung_steps(self, steps: int) -> tuple[int, ...]:
+        """The steps at which candidates are compared, ending with the last."""
+        return tuple(sorted({max(1, round(share * steps)) for share in self.rungs} | {steps}))
+
+    def evaluation_steps(self, steps: int) -> tuple[int, ...]:
+        return tuple(sorted({*evenly_spaced(steps, self.evaluations), *self.rung_steps(steps)}))
+
+    def expected_steps(self) -> float:
+        """Exact for a grid. For a search it assumes that ASHA promotes just its share."""
+        judged, final = len(self.judging_seeds), len(self.final_seeds)
+        total = float(self.source_only.steps * (judged + final) if self.source_only else 0)
+        for arm in self.arms:
+            total += arm.setup.steps * final
+            if arm.axes:
+                total += arm.setup.steps * (judged + final * (self.kind == "search"))
+                reached, going_on = 0, float(self.samples)
+                for rung in self.rung_steps(arm.setup.steps):
+                    total += (rung - reached) * going_on * judged
+                    reached, going_on = rung, max(1, going_on / self.reduction)
+        return total * len(self.tasks)
+
+    def identity(self) -> dict[str, Any]:
+        """What must stay the same for results to be reused, as flat, readable keys."""
+        fixed = self.model_dump(mode="json", exclude={"samples", "seeds", "search_seeds", "presentation"})
+        fixed |= {
+            "task list": [task.name for task in self.tasks],
+            "arm list": [arm.name for arm in self.arms],
+        }
+        for group in ("tasks", "arms"):
+            fixed[group] = {member.pop("name"): member for member in fixed[group]}
+        if self.kind == "tuned arms":
+            fixed["search_seeds"] = self.search_seeds
+        return dict(_flattened(fixed))
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.identity())[:8]
+
+
+def _flattened(nested: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if not isinstance(value, dict):
+            yield prefix + key, value
+        elif key != "overrides":
+            yield from _flattened(value, prefix if key in ("setup", "settings") else f"{prefix}{key}.")

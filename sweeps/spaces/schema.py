@@ -1,0 +1,115 @@
+"""What a space's YAML may say. Values of settings stay text until their method gives them a type."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from uda_core.errors import unknown
+from uda_core.settings import Strict
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Written = dict[str, Any]
+FigureName = Literal["combined_risk", "a_distance", "pseudo_target_mmd", "step_time"]
+
+
+def _as_list(written: object) -> object:
+    """`0.25,0.5` on the command line is the list `[0.25, 0.5]`."""
+    if not isinstance(written, str):
+        return written
+    return [part.strip() for part in written.strip("[]").split(",") if part.strip()]
+
+
+def _as_mapping(written: object) -> object:
+    """`search: [gamma, lr]` names settings without giving ranges."""
+    is_names = isinstance(written, list) and all(isinstance(name, str) for name in written)
+    return dict.fromkeys(written, "") if is_names and isinstance(written, list) else written
+
+
+Searched = Annotated[Written, BeforeValidator(_as_mapping)]
+
+
+class WrittenRange(Strict):
+    low: float
+    high: float
+    log: bool = False
+
+
+class Options(Strict):
+    """Settings of a whole sweep: top-level keys of a space, or `--set KEY=VALUE`."""
+
+    seed: int = Field(default=0, ge=0, le=2**31)
+    """Seeds the search, and is the first of the runs' seeds."""
+    score: str = "class_ami"
+    """What decisions go by: a label-free score, or `oracle` for target accuracy."""
+    rungs: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], BeforeValidator(_as_list)] = (0.25, 0.5)
+    """Where ASHA compares candidates, as shares of a run. `[]` stops none early."""
+    reduction: float = Field(default=2, gt=1)
+    """One in this many candidates goes on from each rung."""
+    search_seeds: int = Field(default=1, ge=1, le=1000)
+    """Seeds that judge a candidate when several arms are tuned."""
+    holdout: bool | None = None
+    """Keep a tenth of the source out of training, for the score. By default only searches do."""
+    evaluations: int = Field(default=8, ge=1, le=1000)
+    """Evenly spaced evaluations in a run; rungs are evaluated too."""
+    image_size: int = Field(default=224, ge=16, le=1024)
+    """The side of the crop that a timm backbone sees."""
+    pretrained: bool = True
+    """Start a timm backbone from its published weights."""
+
+
+class WrittenArm(Strict):
+    name: Name
+    method: str | None = None
+    set: Written = Field(default_factory=dict)
+    search: Searched = Field(default_factory=dict)
+    ticks: tuple[str, ...] = ()
+    against: str | None = None
+    """The arm that this one is compared with, if not the space's reference."""
+    paper_row: str | None = None
+    """The arm's row in the paper's table, if it is not called the same."""
+
+
+class PaperTable(Strict):
+    name: Literal["emixnet", "dada"]
+    table: int = Field(ge=1, le=6)
+
+
+class Space(Options):
+    description: str = ""
+    method: str | None = None
+    dataset: str = "digits-mini"
+    tasks: str | None = None
+    backbone: str | None = None
+    frozen: bool = False
+    recipe: Literal["paper", "tuned"] = "tuned"
+    steps: int | None = Field(default=None, ge=1)
+    samples: int = Field(default=16, ge=1, le=100_000)
+    seeds: int | None = Field(default=None, ge=1, le=1000)
+    set: Written = Field(default_factory=dict)
+    search: Searched = Field(default_factory=dict)
+    start: tuple[Written, ...] = ()
+    arms: tuple[WrittenArm, ...] = ()
+    reference: str | None = None
+    ticks: tuple[str, ...] = ()
+    paper: PaperTable | None = None
+    figures: tuple[FigureName, ...] = ()
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _join_listed_tasks(cls, written: object) -> object:
+        is_list = isinstance(written, list) and all(isinstance(task, str) for task in written)
+        return ",".join(written) if is_list and isinstance(written, list) else written
+
+    @model_validator(mode="after")
+    def _check_arms(self) -> Self:
+        names = [arm.name for arm in self.arms]
+        if self.method is None and not (self.arms and all(arm.method for arm in self.arms)):
+            raise ValueError("method: is required, at the top or in every arm")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"arms: two are named {repeated[0]!r}")
+        for named in (self.reference, *(arm.against for arm in self.arms)):
+            if named is not None and named not in names:
+                raise ValueError(str(unknown("arm", named, names or ["(this space lists none)"])))
+        if stray := [tick for arm in self.arms for tick in arm.ticks if tick not in self.ticks]:
+            raise ValueError(f"ticks: an arm ticks {stray[0]!r}, which the space does not list")
+        return self

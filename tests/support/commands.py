@@ -1,0 +1,35 @@
+"""Running the product as its users do, at the smallest size."""
+
+import contextlib
+import io
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+
+from sweeps.cli import launch
+from sweeps.cli.app import main
+from sweeps.cli.terminal import console
+from sweeps.execution.inline import run_inline
+
+TINY = ("--backbone", "lenet", "--steps", "8", "--set", "batch_size=4", "--set", "evaluations=2")
+
+
+@dataclass
+class Finished:
+    status: int
+    output: str
+
+
+def uda_sweep(*words):
+    """A command in this process. `run` does all that it usually does, but trains here instead of on Ray."""
+    output = io.StringIO()
+    with (
+        mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator)),
+        mock.patch.object(console, "_file", output),
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main([str(word) for word in words])
+    return Finished(stop.value.code or 0, output.getvalue())
