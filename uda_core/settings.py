@@ -56,8 +56,8 @@ Bottleneck = Annotated[
     int, Field(ge=0, le=16384, description="Width of the layer after the backbone; 0 for none.")
 ]
 Crop = Annotated[
-    Literal["resized", "random", "center", "none"],
-    Field(description="How training images are cropped; all but `none` also flip them."),
+    Literal["resized", "random", "center", "jitter", "none"],
+    Field(description="A crop and a flip of training images; `jitter` warps them a little and never flips."),
 ]
 UseProxy = Annotated[bool, Field(description="Add E-MixNet's proxy of the combined risk.")]
 

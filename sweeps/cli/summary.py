@@ -21,7 +21,7 @@ from sweeps.reports.standings import (
     rerun_command,
 )
 from sweeps.reports.tables import arm_table
-from sweeps.spaces.plan import ORACLE, Plan
+from sweeps.spaces.plan import Plan
 
 if TYPE_CHECKING:
     from sweeps.execution.resources import Allocation
@@ -139,7 +139,8 @@ def show_status(record: Record) -> None:
         console.print(
             f"Tracebacks are in {record.folder}/runs/*/run.json. The same command retries failed runs."
         )
-    console.print(f"Results: {record.folder}")
+    if (report := record.folder / "report.html").exists():
+        console.print(f"Report: {report}")
 
 
 def _tally(noun: str, statuses: Sequence[str]) -> str:
@@ -155,7 +156,7 @@ def _show_winner(results: Results) -> None:
         return
     (winner,) = (record.candidates[number] for number in record.outcome.winners.values())
     by_role = {candidate.role: candidate for candidate in record.candidates}
-    shown = [("oracle winner" if plan.score == ORACLE else "winner", winner), ("paper", by_role["paper"])]
+    shown = [("oracle winner" if plan.is_oracle else "winner", winner), ("paper", by_role["paper"])]
     shown += [("source-only", by_role["source_only"])] if plan.source_only else []
     show(_candidate_table(plan, [(title, candidate_result(results, each)) for title, each in shown]))
     if plan.final_seeds:

@@ -53,7 +53,7 @@ class Coordinator:
         if isinstance(message, Failure):
             run = self.record.set_failure(key, message.traceback)
         else:
-            if self.record.plan.score == ORACLE:
+            if self.record.plan.is_oracle:
                 self._add_oracle_scores(key, message.progress)
             run = self.record.commit(key, message.progress, message.checkpoint, message.worker)
         ended = isinstance(message, Failure) or message.last

@@ -74,6 +74,11 @@ class Record:
         tasks = range(len(self.plan.tasks))
         return [self.run(RunKey(candidate.number, task, seed)) for seed in seeds for task in tasks]
 
+    def entrants(self, arm: str) -> list[Candidate]:
+        """The candidates that can win an arm's search. A lone search may find that not adapting is best."""
+        alone = self.plan.kind == "search"
+        return [each for each in self.candidates if each.arm == arm or (alone and each.role == "source_only")]
+
     def is_done(self, run: Run) -> bool:
         return not run.diverged and run.step == self.candidates[run.key.candidate].setup.steps
 

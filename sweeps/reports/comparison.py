@@ -1,14 +1,16 @@
 """The arms of a sweep side by side: a cell for each task, and each arm's difference from the reference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import stdev
+from typing import Self
 
 import numpy as np
 
 from sweeps.record.entries import Candidate
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.reports.statistics import Difference, paired_difference
-from sweeps.spaces.plan import ORACLE, SOURCE_ONLY
+from sweeps.spaces.plan import SOURCE_ONLY
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,13 @@ class Cell:
     values: tuple[float | None, ...]
     """One for each seed; None where the run did not finish."""
     problems: tuple[Status, ...]
+
+    @classmethod
+    def averaging(cls, cells: Sequence[Self]) -> Self:
+        """Seed by seed, the mean of several cells."""
+        by_seed = zip(*(cell.values for cell in cells), strict=True)
+        problems = tuple(problem for cell in cells for problem in cell.problems)
+        return cls(tuple(mean_if_complete(values) for values in by_seed), problems)
 
     @property
     def mean(self) -> float | None:
@@ -97,7 +106,7 @@ class Comparison:
         entrants = {SOURCE_ONLY: fixed.get((SOURCE_ONLY, "source_only"))} if plan.source_only else {}
         if plan.kind == "search":
             arm = plan.arms[0].name
-            winner = "oracle winner" if plan.score == ORACLE else "winner"
+            winner = "oracle winner" if plan.is_oracle else "winner"
             return entrants | {"paper's setting": fixed.get((arm, "paper")), winner: winners.get(arm)}
         return entrants | {
             arm.name: winners.get(arm.name) or fixed.get((arm.name, "arm")) for arm in plan.arms
@@ -112,11 +121,9 @@ class Comparison:
             run for run in self.results.of_candidate(candidate, self.seeds) if run.run.key.task in self.tasks
         ]
         by_task = [self._cell([run for run in runs if run.run.key.task == task]) for task in self.tasks]
-        by_seed = zip(*(cell.values for cell in by_task), strict=True)
-        problems = tuple(problem for cell in by_task for problem in cell.problems)
-        average = Cell(tuple(mean_if_complete(values) for values in by_seed), problems)
+        average = Cell.averaging(by_task)
         cells = (
-            self._class_cells(runs, problems)
+            self._class_cells(runs, average.problems)
             if self.per_class
             else dict(zip(self.columns, by_task, strict=True))
         )

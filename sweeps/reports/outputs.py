@@ -3,7 +3,9 @@
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.formats import as_csv, as_latex, as_markdown
+from sweeps.reports.page import write_report
 from sweeps.reports.results import Results
+from sweeps.reports.searches import write_studies
 from sweeps.reports.tables import arm_table
 from uda_core.files import write_whole
 
@@ -19,3 +21,6 @@ def write_outputs(record: Record) -> None:
         "csv": as_csv(comparison, table),
     }.items():
         write_whole(record.folder / "tables" / f"arms.{suffix}", text)
+    if record.plan.kind != "grid":
+        write_studies(record, record.folder / "optuna.journal")
+    write_report(comparison)

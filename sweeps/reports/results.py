@@ -1,8 +1,8 @@
 """Every run with its status and accuracy. This is the one step that joins predictions to target labels."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
@@ -10,10 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.record.entries import Candidate, Run
+from sweeps.record.entries import Candidate, Run, RunKey
 from sweeps.record.store import Record
 from sweeps.record.truth import Truth
-from sweeps.spaces.plan import ORACLE, PlannedTask
+from sweeps.spaces.plan import PlannedTask
 from uda_core.files import replacing
 
 Status = Literal["done", "pruned", "diverged", "failed", "unfinished"]
@@ -24,6 +24,7 @@ class RunResult:
     record: Record
     truth: Truth
     run: Run
+    _accuracies: dict[int, float | None] = field(default_factory=dict, repr=False)
 
     @property
     def candidate(self) -> Candidate:
@@ -58,7 +59,7 @@ class RunResult:
     def score(self) -> float | None:
         return self.run.score(self.record.plan.score, self.last_step) if self.last_step else None
 
-    @cached_property
+    @property
     def accuracy(self) -> float | None:
         return self.accuracy_at(self.last_step) if self.last_step else None
 
@@ -68,7 +69,9 @@ class RunResult:
         return stored
 
     def accuracy_at(self, step: int) -> float | None:
-        return self.truth.accuracy(self.run.key.task, self.predictions(step)) if self.task.labelled else None
+        if self.task.labelled and step not in self._accuracies:
+            self._accuracies[step] = self.truth.accuracy(self.run.key.task, self.predictions(step))
+        return self._accuracies.get(step)
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -79,7 +82,7 @@ class RunResult:
             "method": self.candidate.setup.method,
             "task": self.task.name,
             "seed": self.run.key.seed,
-            "oracle": self.record.plan.score == ORACLE,
+            "oracle": self.record.plan.is_oracle,
         }
 
     def row(self) -> dict[str, Any]:
@@ -120,9 +123,10 @@ class Results:
         self.record = record
         self.plan = record.plan
         self.truth = Truth(record.folder, record.plan)
+        self._accuracies: dict[RunKey, dict[int, float | None]] = defaultdict(dict)
 
     def of_run(self, run: Run) -> RunResult:
-        return RunResult(self.record, self.truth, run)
+        return RunResult(self.record, self.truth, run, self._accuracies[run.key])
 
     def of_candidate(self, candidate: Candidate, seeds: Sequence[int]) -> list[RunResult]:
         return [self.of_run(run) for run in self.record.runs_of(candidate, seeds)]

@@ -30,7 +30,10 @@ class CandidateResult:
 
     @property
     def score(self) -> float | None:
-        return self.runs[0].record.mean_score([run.run for run in self.runs], self.step)
+        return self.score_at(self.step)
+
+    def score_at(self, step: int) -> float | None:
+        return self.runs[0].record.mean_score([run.run for run in self.runs], step)
 
     @property
     def accuracy(self) -> float | None:

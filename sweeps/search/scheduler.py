@@ -107,15 +107,12 @@ class Scheduler:
         return True
 
     def _winner(self, arm: Arm) -> Candidate | None:
-        """The best score at the last step. A lone search may find that not adapting is best."""
-        alone = self.plan.kind == "search"
-        scored = [
-            (score, candidate)
-            for candidate in self.record.candidates
-            if candidate.arm == arm.name or (alone and candidate.role == "source_only")
-            if (score := self.record.mean_score(judging_runs(self.record, candidate), candidate.setup.steps))
-            is not None
-        ]
+        """The best score at the last step."""
+        scores = (
+            (self.record.mean_score(judging_runs(self.record, each), each.setup.steps), each)
+            for each in self.record.entrants(arm.name)
+        )
+        scored = [(score, candidate) for score, candidate in scores if score is not None]
         return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
     def _finalists(self) -> list[Candidate]:

@@ -133,10 +133,14 @@ class Plan(Strict):
         return range(first, (self.seed if self.kind == "search" else first) + self.seeds)
 
     @property
+    def is_oracle(self) -> bool:
+        return self.score == ORACLE
+
+    @property
     def protocol(self) -> str:
         """What every table says of how its figures were made."""
         backbones = dict.fromkeys(task.backbone for task in self.tasks)
-        oracle = "; ORACLE: tuned on target labels" if self.score == ORACLE and self.kind != "grid" else ""
+        oracle = "; ORACLE: tuned on target labels" if self.is_oracle else ""
         return f"{self.dataset}, {' and '.join(map(str, backbones))}, {self.recipe} recipe{oracle}"
 
     def rung_steps(self, steps: int) -> tuple[int, ...]:

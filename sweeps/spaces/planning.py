@@ -67,6 +67,8 @@ def make_plan(
     searching = any(arm.axes for arm in arms)
     if "samples" in flags and not searching:
         raise InputError(f"--samples counts the candidates of a search, and {name} searches nothing here")
+    if space.score == ORACLE and not searching:
+        raise InputError(f"the oracle score steers a search, and {name} searches nothing here")
     seeds = space.seeds or (_GRID_SEEDS if len(arms) > 1 else 1)
     plan = Plan(
         dataset=dataset.benchmark.name,

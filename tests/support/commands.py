@@ -11,6 +11,7 @@ from sweeps.cli import launch
 from sweeps.cli.app import main
 from sweeps.cli.terminal import console
 from sweeps.execution.inline import run_inline
+from sweeps.reports import outputs
 
 TINY = ("--backbone", "lenet", "--steps", "8", "--set", "batch_size=4", "--set", "evaluations=2")
 
@@ -21,11 +22,15 @@ class Finished:
     output: str
 
 
-def uda_sweep(*words):
-    """A command in this process. `run` does all that it usually does, but trains here instead of on Ray."""
+def uda_sweep(*words, page=False):
+    """A command in this process. `run` does all that it usually does, but trains here instead of on Ray.
+
+    The HTML page and its figures take seconds, so they are made only if asked for.
+    """
     output = io.StringIO()
     with (
         mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator)),
+        mock.patch.object(outputs, "write_report", outputs.write_report if page else lambda _: None),
         mock.patch.object(console, "_file", output),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),

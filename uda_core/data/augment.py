@@ -12,6 +12,8 @@ from uda_core.settings import Crop
 # The ranges of torchvision's RandomResizedCrop.
 _LEAST_AREA = 0.08
 _MOST_ASPECT = 4 / 3
+# The most that jitter adds to each entry of the identity map: stretch, shear and shift.
+_JITTER = ((0.15, 0.15, 0.1), (0.15, 0.15, 0.1))
 
 
 def to_inputs(
@@ -35,6 +37,9 @@ def to_inputs(
 
 def _windows(count: int, pixels: PixelFormat, crop: Crop, generator: torch.Generator | None) -> Tensor:
     """For each image, the affine map from its crop to the stored square, both spanning [-1, 1]."""
+    if crop == "jitter":
+        noise = (2 * torch.rand(count, 2, 3, generator=generator) - 1) * torch.tensor(_JITTER)
+        return (torch.eye(2, 3) + noise) * (pixels.size / pixels.stored_size)
     draws = torch.rand(count, 5, generator=generator)
     place, area, aspect, flip = draws[:, :2], draws[:, 2:3], draws[:, 3:4], draws[:, 4]
     if crop == "resized":

@@ -1,0 +1,97 @@
+"""What a report says first: the winner, or the verdict on each arm."""
+
+from dataclasses import dataclass
+
+from sweeps.reports.comparison import ComparedArm, Comparison
+from sweeps.reports.results import mean_if_complete
+from sweeps.reports.standings import describe, ranking, rerun_command
+from sweeps.reports.tables import difference_text
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    value: str
+    remark: str
+    sign: int = 0
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    lines: list[Line]
+    command: str | None = None
+
+
+def featured_arm(comparison: Comparison) -> ComparedArm | None:
+    """The arm to look inside: a search's winner, or else the finished arm with the best score."""
+    if comparison.plan.kind == "search":
+        return comparison.arms[-1] if comparison.arms[-1].candidate else None
+    scores = [
+        (mean_if_complete([run.score for run in arm.runs]), arm)
+        for arm in comparison.arms
+        if not arm.average.problems
+    ]
+    return max(
+        ((score, arm) for score, arm in scores if score is not None),
+        key=lambda pair: pair[0],
+        default=(0, None),
+    )[1]
+
+
+def answer(comparison: Comparison) -> Answer:
+    plan, outcome = comparison.plan, comparison.results.record.outcome
+    lines = [_line(comparison, arm) for arm in comparison.arms]
+    if plan.kind == "search":
+        winner = comparison.arms[-1]
+        if winner.candidate:
+            headline = f"The {winner.name} is {describe(winner.candidate, plan)}."
+            return Answer(headline, lines[::-1], rerun_command(winner.candidate, plan))
+        if outcome:
+            return Answer("No candidate finished, so there is no winner.", lines[:-1])
+        leaders = [describe(each.candidate, plan) for each in ranking(comparison.results)[:1]]
+        return Answer(
+            f"Unfinished. So far {leaders[0]} leads." if leaders else "Nothing has been scored yet.",
+            lines[:-1],
+        )
+    return Answer(_verdicts(comparison) if outcome else "Unfinished. This is what is known so far.", lines)
+
+
+def _line(comparison: Comparison, arm: ComparedArm) -> Line:
+    mean, difference = arm.average.mean, comparison.difference(arm)
+    value = (
+        "incomplete" if mean is None else f"{mean:.1f}%" if comparison.measures_accuracy else f"{mean:.3f}"
+    )
+    if difference is None:
+        return Line(
+            arm.name,
+            value,
+            "reference" if comparison.references and arm.name not in comparison.references else "",
+        )
+    digits = 2 if comparison.measures_accuracy else 4
+    gap = f"{difference_text(difference, digits)} against {comparison.references[arm.name].name}"
+    return Line(arm.name, value, ": ".join(filter(None, (comparison.verdict(arm), gap))), difference.sign)
+
+
+def _verdicts(comparison: Comparison) -> str:
+    verdicts = [comparison.verdict(arm) for arm in comparison.arms if arm.name in comparison.references]
+    if not verdicts:
+        (arm,) = comparison.arms
+        value = _line(comparison, arm).value
+        what = "target accuracy" if comparison.measures_accuracy else "by its label-free score"
+        return (
+            f"Not every run of {arm.name} finished."
+            if arm.average.mean is None
+            else f"{arm.name} reaches {value} {what}."
+        )
+    if "" in verdicts:
+        return "One seed gives no verdict on the arms. Add seeds with --seeds."
+    references = {reference.name for reference in comparison.references.values()}
+    against = references.pop() if len(references) == 1 else "their references"
+    phrases = {
+        "cannot tell": "too close to tell",
+        "higher score": "with a higher score",
+        "lower score": "with a lower score",
+    }
+    counts = ", ".join(f"{verdicts.count(each)} {phrases.get(each, each)}" for each in sorted(set(verdicts)))
+    return f"Against {against}: {counts}."

@@ -1,0 +1,1 @@
+"""Figures: one panel each, so that a page can lay them out and a paper can pick from them."""

@@ -1,0 +1,111 @@
+"""The HTML report: one file, with no scripts and nothing to fetch."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sweeps.record.store import Record
+from sweeps.reports.answer import answer, featured_arm
+from sweeps.reports.charts.arms import learning_curves, paired_differences
+from sweeps.reports.charts.drawing import Chart, draw_bars, render, rows_height
+from sweeps.reports.charts.inside import confusion_matrix, feature_pictures
+from sweeps.reports.charts.papers import requested_figures
+from sweeps.reports.charts.search import search_charts
+from sweeps.reports.classes import class_results
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.results import Results
+from sweeps.reports.searches import SearchSummary
+from sweeps.reports.side_by_side import SideBySide
+from sweeps.reports.standings import brief, describe, ranking
+from sweeps.reports.tables import arm_table
+from uda_core.files import write_whole
+
+_MOST_CANDIDATES_LISTED = 50
+_TEMPLATES = Environment(
+    loader=PackageLoader("sweeps.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"brief": brief, "thousands": "{:,}".format}
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    png: str
+
+
+def _pictures(charts: Iterable[Chart], *, oracle: bool, folder: Path | None = None) -> list[Picture]:
+    """Render the charts for the page, and as PNG and PDF files in `folder`."""
+    pictures = []
+    for chart in charts:
+        files = render(chart, ("png", "pdf") if folder else ("png",), oracle=oracle)
+        for suffix, content in files.items():
+            if folder:
+                write_whole(folder / f"{chart.name}.{suffix}", content)
+        pictures.append(Picture(chart.title, base64.b64encode(files["png"]).decode()))
+    return pictures
+
+
+def write_report(comparison: Comparison) -> None:
+    """Write `report.html` and `figures/`."""
+    results, plan = comparison.results, comparison.plan
+    record = results.record
+    pictures = partial(_pictures, oracle=plan.is_oracle, folder=record.folder / "figures")
+    searches = {number: SearchSummary(results, arm) for number, arm in enumerate(plan.arms) if arm.axes}
+    featured = featured_arm(comparison)
+    reference = featured and comparison.references.get(featured.name)
+    labelled_tasks = comparison.tasks if featured and comparison.measures_accuracy else []
+    page = _TEMPLATES.get_template("report.html").render(
+        plan=plan,
+        launches=record.header.launches,
+        answer=answer(comparison),
+        table=arm_table(comparison),
+        differences=pictures(paired_differences(comparison)),
+        requested=pictures(requested_figures(comparison)),
+        curves=pictures(learning_curves(comparison)),
+        seeds=len(comparison.seeds),
+        searches=[
+            (search, pictures(search_charts(search, f"search{number}")))
+            for number, search in searches.items()
+        ],
+        ranking=ranking(results)[:_MOST_CANDIDATES_LISTED] if searches else [],
+        describe=partial(describe, plan=plan),
+        featured=featured,
+        reference=reference,
+        classes=[
+            (
+                plan.tasks[task],
+                found,
+                {each.name: each.accuracy for each in class_results(reference, task)} if reference else {},
+            )
+            for task in labelled_tasks
+            if featured and (found := class_results(featured, task))
+        ],
+        confusions=pictures(confusion_matrix(comparison, featured)) if featured and labelled_tasks else [],
+        features=pictures(feature_pictures(featured)) if featured else [],
+        setups={arm.name: arm.candidate.setup for arm in comparison.arms if arm.candidate},
+        troubles=[run for run in results.all_runs() if run.status in ("failed", "diverged")],
+    )
+    write_whole(record.folder / "report.html", page)
+
+
+def write_side_by_side(records: Sequence[Record], path: Path) -> None:
+    sweeps = SideBySide([Comparison(Results(record)) for record in records])
+    charts = []
+    if averages := sweeps.averages():
+        notes = [f"{sum(values) / len(values):.1f}" for values in averages.values()]
+        draw = partial(draw_bars, values=averages, measure="target accuracy (%)", notes=notes)
+        charts.append(Chart("averages", "Average over the shared tasks", draw, rows_height(len(averages))))
+    page = _TEMPLATES.get_template("side_by_side.html").render(
+        table=sweeps.table(),
+        pictures=_pictures(charts, oracle=False),
+        sweeps=[(mark, each, answer(each), arm_table(each)) for mark, each in sweeps.numbered.items()],
+    )
+    write_whole(path, page)
