@@ -21,26 +21,28 @@
 - when: {mode: [frozen, scratch]}
   set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
 - when: {mode: [frozen, scratch], method: [mdd, emixnet]}
-  set: {head_width: 256}
+  set: {bottleneck: 256, head_width: 256}
 - when: {mode: [scratch], method: [mdd, emixnet]}
-  set: {bottleneck: 256, small_head_weights: false}
+  set: {small_head_weights: false}
 - when: {mode: [frozen, scratch], method: [dann, cdan]}
   set: {discriminator_width: 256}
 - when: {mode: [frozen]}
-  set: {steps: 1000, bottleneck: 256}
+  set: {steps: 1000}
 - when: {mode: [scratch]}
-  set: {steps: 3000, lr: 0.02, backbone_lr_ratio: 1}
+  set: {steps: 3000, crop: none, lr: 0.02, backbone_lr_ratio: 1}
 - when: {mode: [scratch], method: [source_only]}
   set: {lr: 0.03}
 - when: {mode: [scratch], method: [dada]}
   set: {lr: 0.01, bottleneck: 0}
 - when: {mode: [scratch], dataset: [digits-mini]}
-  set: {steps: 600}
+  set: {steps: 800}
 - when: {mode: [scratch], dataset: [digits], method: [dada], recipe: [paper]}
   set: {steps: 150000}
 
 # Departures of the tuned recipe.
+- when: {recipe: [tuned], mode: [scratch]}
+  set: {crop: jitter}
 - when: {recipe: [tuned], method: [mdd, emixnet], mode: [scratch]}
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [dada]}
-  set: {supervised_reduction: mean, lambda_consistency: 0.001}
+  set: {supervised_reduction: mean, separation_reduction: mean, lambda_consistency: 0.001}

@@ -95,10 +95,11 @@ def rerun_command(candidate: Candidate, plan: Plan) -> str:
         for key in ("image_size", "pretrained")
         if (value := getattr(backbone, key)) != getattr(usual, key)
     }
-    assigned = candidate.setup.overrides | options
+    assigned = {name: value for name, value in candidate.setup.overrides.items() if name != "steps"} | options
     words = [
         *("uda-sweep", "train", "--method", candidate.setup.method, *plan.presentation.dataset_flags),
-        *("--recipe", candidate.setup.recipe, "--seeds", str(len(plan.judging_seeds))),
+        *("--recipe", candidate.setup.recipe, "--steps", str(candidate.setup.steps)),
+        *("--seeds", str(len(plan.judging_seeds))),
         *(word for name, value in assigned.items() for word in ("--set", f"{name}={_written(value)}")),
     ]
     return shlex.join(words)

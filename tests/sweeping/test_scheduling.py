@@ -1,0 +1,182 @@
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from sweeps.record.store import KEPT_MODELS, Record
+from sweeps.reports.results import Results
+from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, near_gamma_three, simulate, simulated
+
+
+def rows(record):
+    Results(record).write()
+    return parquet.read_table(record.folder / "results.parquet").to_pylist()
+
+
+def gammas(record):
+    return [each.point["gamma"] for each in record.candidates if each.role == "search"]
+
+
+def unstable_above_eight(run, step):
+    return DIVERGES if run.settings.get("gamma", 0) > 8 and step > 10 else near_gamma_three(run, step)
+
+
+@settings(max_examples=20)
+@given(
+    samples=st.integers(1, 9),
+    slots=st.integers(1, 5),
+    lives=st.lists(st.integers(0, 12), max_size=3),
+    random=st.randoms(),
+)
+def test_any_order_and_any_crashes_lose_and_repeat_nothing(
+    tmp_path_factory, shapes, samples, slots, lives, random
+):
+    folder = tmp_path_factory.mktemp("out")
+    space = GAMMA_SEARCH | {"samples": samples, "tasks": "dark:light,light:dark"}
+    trained = []
+    for most_commits in [*lives, None]:
+        with simulated(folder, shapes, space, unstable_above_eight) as simulation:
+            simulation.run(slots, random.randrange, most_commits)
+        trained += simulation.trained
+
+    record = Record(folder)
+    assert len(gammas(record)) == len(set(gammas(record))) == samples
+    for key in record.runs:
+        spans = [(start, stop) for trained_key, start, stop in trained if trained_key == key]
+        assert spans[0][0] == 0
+        assert all(before[1] == after[0] for before, after in pairwise(spans))
+    finished = {}
+    for candidate in record.candidates:
+        runs = record.runs_of(candidate, [0])
+        if not any(run.diverged for run in runs):
+            assert len({run.step for run in runs}) == 1, "all of a candidate's runs stop at one rung"
+        if all(record.is_done(run) for run in runs):
+            finished[candidate.number] = np.mean([run.evaluations[-1].scores["class_ami"] for run in runs])
+        else:
+            assert candidate.role == "search"
+    assert record.outcome.winners == {"emixnet": max(finished, key=finished.get)}
+
+
+def test_a_search_starts_from_its_start_points_prunes_and_homes_in(tmp_path, shapes):
+    record = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 30, "start": [{"gamma": 2}, {"gamma": 8}]})
+    assert gammas(record)[:2] == [2, 8]
+    distances = np.abs(np.log(np.array(gammas(record)) / 3))
+    assert np.median(distances[15:]) < 0.45, "random search would have 0.69"
+    statuses = Counter(row["status"] for row in rows(record))
+    assert statuses.keys() == {"done", "pruned"}
+    assert statuses["pruned"] >= 15
+    (winner,) = [row for row in rows(record) if row["selected"]]
+    assert winner["params.gamma"] == pytest.approx(3, rel=0.1)
+
+
+def test_divergence_is_recorded_and_steers_the_search_away(tmp_path, shapes):
+    def best_where_it_diverges(run, step):
+        gamma = run.settings.get("gamma", 1)
+        return DIVERGES if gamma > 4.5 else 0.5
+
+    record = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 40}, best_where_it_diverges)
+    diverged = [row for row in rows(record) if row["status"] == "diverged"]
+    assert diverged
+    assert all(row["score"] is None and row["target_accuracy"] is None for row in diverged)
+    assert sum(gamma > 4.5 for gamma in gammas(record)[15:]) <= 6, "random search would have 11"
+
+
+def test_references_run_to_the_end_however_poor(tmp_path, shapes):
+    def poor_references(run, step):
+        return 0.01 if run.settings.get("gamma", 4) == 4 else 0.8
+
+    record = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 6}, poor_references)
+    references = {row["role"]: row["status"] for row in rows(record) if row["role"] != "search"}
+    assert references == {"paper": "done", "source_only": "done"}
+
+
+def test_the_paper_setting_is_not_run_twice(tmp_path, shapes):
+    space = GAMMA_SEARCH | {
+        "recipe": "paper",
+        "samples": 2,
+        "start": [{"gamma": gamma} for gamma in (2, 4, 8)],
+    }
+    assert gammas(simulate(tmp_path, shapes, space)) == [2, 8]
+
+
+def test_source_only_wins_when_adapting_scores_worse(tmp_path, shapes):
+    record = simulate(
+        tmp_path,
+        shapes,
+        GAMMA_SEARCH | {"samples": 3},
+        lambda run, _: 0.2 + 0.5 * (run.method == "source_only"),
+    )
+    assert [row["method"] for row in rows(record) if row["selected"]] == ["source_only"]
+
+
+def test_a_candidate_is_judged_on_the_mean_of_its_tasks_and_seeds(tmp_path, shapes):
+    def uneven(run, step):
+        lucky = run.seed == 0 and run.task.name == "dark->light"
+        return {1: 0.95 if lucky else 0.3, 2: 0.6}.get(run.settings.get("gamma"), 0.1)
+
+    space = {"method": "emixnet", "search": {"gamma": [1, 2]}, "seeds": 2, "tasks": "dark:light,light:dark"}
+    results = rows(simulate(tmp_path, shapes, space, uneven))
+    assert {(row["params.gamma"], row["status"]) for row in results if row["role"] == "search"} == {
+        (1, "pruned"),
+        (2, "done"),
+    }
+    assert sum(row["selected"] for row in results) == 4
+
+
+def test_more_samples_extend_a_search_and_more_seeds_rerun_its_winner(tmp_path, shapes):
+    first = gammas(simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 4}))
+    extended = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 9})
+    assert gammas(extended)[:4] == first
+    assert len(set(gammas(extended))) == 9
+
+    with simulated(tmp_path, shapes, GAMMA_SEARCH | {"samples": 9, "seeds": 3}) as simulation:
+        simulation.run()
+    assert simulation.record.outcome == extended.outcome
+    winner = extended.outcome.winners["emixnet"]
+    assert {(key.candidate, key.seed) for key, _, _ in simulation.trained} == {
+        (candidate, seed) for candidate in (0, 1, winner) for seed in (1, 2)
+    }
+
+
+def test_a_grid_runs_everything_and_more_seeds_extend_it(tmp_path, shapes):
+    space = {
+        "method": "mdd",
+        "arms": [{"name": "a", "set": {"gamma": 3}}, {"name": "b", "set": {"gamma": 16}}],
+    }
+    assert [row["status"] for row in rows(simulate(tmp_path, shapes, space))] == ["done"] * 6
+    with simulated(tmp_path, shapes, space | {"seeds": 4}) as simulation:
+        simulation.run()
+    assert [key.seed for key, _, _ in simulation.trained] == [3, 3]
+    assert len(list(tmp_path.glob("runs/*/checkpoint-*"))) == KEPT_MODELS
+    assert all(
+        simulation.record.checkpoint_file(run).exists()
+        for run in simulation.record.best_runs(0)[:KEPT_MODELS]
+    )
+
+
+def test_tuned_arms_get_equal_budgets_and_fresh_seeds(tmp_path, shapes):
+    arms = [{"name": "plain", "method": "mdd"}, {"name": "proxy", "method": "emixnet"}]
+    results = rows(simulate(tmp_path, shapes, {"arms": arms, "search": ["gamma"], "samples": 5}))
+    for arm in ("plain", "proxy"):
+        own = [row for row in results if row["arm"] == arm]
+        assert sum(row["role"] == "search" and row["seed"] == 0 for row in own) == 5
+        assert [(row["seed"], row["selected"]) for row in own if not row["judged"]] == [
+            (1, True),
+            (2, True),
+            (3, True),
+        ]
+
+
+def test_a_failed_run_keeps_its_traceback_and_is_retried_by_the_next_launch(tmp_path, shapes):
+    space = {"method": "mdd", "seeds": 3}
+    record = simulate(tmp_path, shapes, space, lambda run, _: RAISES if run.seed == 1 else 0.5)
+    assert [row["status"] for row in rows(record)] == ["done", "failed", "done"]
+    assert "ValueError: simulated" in (tmp_path / "runs/c000-t0-s1/run.json").read_text()
+    with simulated(tmp_path, shapes, space) as simulation:
+        simulation.run()
+    assert [key.seed for key, _, _ in simulation.trained] == [1]
+    assert [row["status"] for row in rows(simulation.record)] == ["done"] * 3
