@@ -1,8 +1,6 @@
 """The digit domains. Libraries are imported late: a prepared cache needs none of them."""
 
 import logging
-from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -99,7 +97,12 @@ def _download(domain: str, file: str, train: bool) -> Path:
 def digit_source(domain: str, root: Path | None, *, train: bool) -> ArraySource:
     file = _FILES[domain][0 if train else 1]
     folder = _find(domain, file, root) or _download(domain, file, train)
-    load: Callable[[], Arrays] = partial(_read_grey, domain, folder, train)
-    if file.endswith(".mat"):
-        load = partial(_read_mat, folder / file)
+
+    def load() -> Arrays:
+        try:
+            return _read_mat(folder / file) if file.endswith(".mat") else _read_grey(domain, folder, train)
+        except Exception as error:  # Each format's reader raises its own kinds.
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{folder / file} cannot be read ({cause}); delete or replace it") from error
+
     return ArraySource(domain if train else f"{domain} (test)", file_stamp(folder / file), load)

@@ -63,7 +63,10 @@ def list_entries(listing: Path, folder: Path) -> list[Entry]:
         path = parsed[1].strip('"').replace("\\", "/")
         found = by_file_name[path.rpartition("/")[2]]
         if len(found) > 1:
-            found = [name for name in found if f"/{path}".endswith(f"/{name}")]
+            # A repack into class folders has a copy for each label that the list gives a file.
+            found = [name for name in found if f"/{path}".endswith(f"/{name}")] or [
+                name for name in found if name.startswith(f"{int(parsed[2])}/")
+            ]
         if len(found) != 1:
             raise InputError(f"{listing}, line {number}: {path!r} names no single image in {folder}")
         entries.append(Entry(found[0], str(int(parsed[2]))))

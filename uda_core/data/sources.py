@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from uda_core.errors import InputError
 from uda_core.files import digest
 
 
@@ -44,7 +45,10 @@ class Source(ABC):
 
 
 def file_stamp(path: Path) -> tuple[str, int, int, int]:
-    status = path.stat()
+    try:
+        status = path.stat()
+    except OSError as error:  # A broken link, usually.
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
