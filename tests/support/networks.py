@@ -1,0 +1,77 @@
+"""Methods on a tiny backbone, with random batches and their gradients."""
+
+import torch
+from torch import nn
+
+from tests.support.plain import assert_close
+from uda_core.methods.base import TaskSize
+from uda_core.methods.registry import METHODS
+from uda_core.methods.step import Batch
+
+CPU = torch.device("cpu")
+INPUTS, CLASSES, ROWS = 6, 4, 8
+_SMALL = {"bottleneck": 16, "head_width": 16, "discriminator_width": 16, "small_head_weights": False}
+
+
+def small_settings(name, **overrides):
+    settings_class = METHODS[name].settings_class
+    small = {key: value for key, value in _SMALL.items() if key in settings_class.model_fields}
+    return settings_class.parse(small | overrides)
+
+
+def make_method(name, *, dropout=False, **overrides):
+    """Dropout is off unless asked for, so that a second pass repeats the first."""
+    torch.manual_seed(1)
+    backbone = nn.Sequential(nn.Linear(INPUTS, 10), nn.BatchNorm1d(10), nn.Tanh())
+    backbone.width = 10
+    method = METHODS[name](small_settings(name, **overrides), backbone, TaskSize(CLASSES, ROWS, ROWS), CPU)
+    for layer in method.modules():
+        if isinstance(layer, nn.Dropout) and not dropout:
+            layer.p = 0
+    return method
+
+
+def make_batch(progress=0.3, labels=(0, 1, 2, 3, 0, 1, 2, 0), device=CPU):
+    source, target = torch.randn(2, ROWS, INPUTS, generator=torch.Generator().manual_seed(2)).to(device)
+    rows = torch.arange(ROWS)
+    return Batch(source, torch.tensor(labels).to(device), target + 0.5, rows, rows, progress)
+
+
+def gradient(loss, network):
+    """The gradient as one vector, with zeros where `loss` does not reach."""
+    parameters = [network] if isinstance(network, nn.Parameter) else list(network.parameters())
+    parts = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
+    return torch.cat([part.flatten() for part in parts])
+
+
+def networks(method):
+    named = dict(method.named_children()) | dict(method.named_parameters(recurse=False))
+    return {name: network for name, network in named.items() if network is not None}
+
+
+def reached(loss, method):
+    return {name for name, network in networks(method).items() if gradient(loss, network).any()}
+
+
+def assert_descends(method, loss, **expected):
+    """Each of the method's networks gets from `loss` the gradient of the expression named after it."""
+    assert expected.keys() == networks(method).keys()
+    for name, network in networks(method).items():
+        wanted = gradient(expected[name], network)
+        assert wanted.abs().max() > 1e-3, name
+        assert_close(gradient(loss, network), wanted)
+
+
+def inputs_seen_by(network):
+    """A list that grows by the input of each later call."""
+    seen = []
+    network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].detach().clone()))
+    return seen
+
+
+def snapshot(named_tensors):
+    return {name: value.detach().clone() for name, value in dict(named_tensors).items()}
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
