@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Option = typer.Option
+_PUBLISH_PATIENCE_SECONDS = 90
 
 Dataset = Annotated[
     str | None,
@@ -39,6 +40,7 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other setting; repeatable.")
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The record. The same command resumes it.")]
+Wandb = Annotated[str | None, Option(metavar="[ENTITY/]PROJECT", help="Log to Weights & Biases.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan and train nothing.")]
 AcceptCodeChange = Annotated[
     bool, Option("--accept-code-change", help="Resume although training code has changed.")
@@ -68,6 +70,7 @@ def run(
         int | None, Option(metavar="N", min=1, max=100, help="Runs that share a GPU.")
     ] = None,
     address: Annotated[str | None, Option(metavar="ADDR", help="Join this Ray cluster.")] = None,
+    wandb: Wandb = None,
     dry_run: DryRun = False,
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
@@ -98,6 +101,7 @@ def train(
     recipe: Recipe = None,
     assignments: Assignments = None,
     out: Out = None,
+    wandb: Wandb = None,
     dry_run: DryRun = False,
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
@@ -146,8 +150,24 @@ def report(out: Folder) -> None:
     show_status(record)
 
 
+@app.command()
+def publish(
+    out: Folder,
+    wandb: Annotated[str, Option(metavar="[ENTITY/]PROJECT", help="The project to bring up to date.")],
+) -> None:
+    """Send Weights & Biases whatever it lacks of a sweep."""
+    from sweeps.record.store import Record
+    from sweeps.reports.tracking.project import Project
+    from sweeps.reports.tracking.publisher import publishing
+
+    project, record = Project.parse(wandb), Record(out)
+    with publishing(project) as publisher, publisher.following(record):
+        complete = publisher.finish(record, patience=_PUBLISH_PATIENCE_SECONDS)
+    raise typer.Exit(0 if complete else 1)
+
+
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 if runs failed, 2 on bad input, and 128 + the signal if interrupted."""
+    """Exits with 0 when done, 1 if runs failed or went unpublished, 2 on bad input, or 128 + a signal."""
     arguments = sys.argv[1:] if arguments is None else arguments
     # Downloading weights is no reason to tell the hub about this machine.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -20,12 +20,16 @@ from sweeps.execution.startup import joined_ray, local_ray
 from sweeps.record.opening import default_folder, open_for_writing, reconcile
 from sweeps.record.store import Record
 from sweeps.reports.outputs import write_outputs
+from sweeps.reports.tracking.project import Project
+from sweeps.reports.tracking.publisher import publishing
 from sweeps.spaces.planning import make_plan
 from sweeps.spaces.schema import Space
 from uda_core.data.prepared import PreparedTask
 from uda_core.errors import InputError
 
 _SPACE_FLAGS = ("dataset", "tasks", "backbone", "frozen", "steps", "samples", "seeds", "recipe")
+# After a sweep, W&B gets half a minute or a twentieth of the sweep's time, as long as it makes progress.
+_WANDB_SECONDS, _WANDB_SHARE, _WANDB_PATIENCE = 30, 0.05, 15
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Request:
     assigned: dict[str, str]
     data_root: Path | None
     out: Path | None
+    wandb: Project | None
     dry_run: bool
     accept_code_change: bool
     command: str
@@ -53,6 +58,7 @@ class Request:
             assigned=assigned,
             data_root=Path(given["data_root"]) if given["data_root"] else None,
             out=Path(given["out"]).expanduser() if given["out"] else None,
+            wandb=None if given["wandb"] is None else Project.parse(given["wandb"]),
             dry_run=given["dry_run"],
             accept_code_change=given["accept_code_change"],
             command=shlex.join(["uda-sweep", *arguments]),
@@ -72,18 +78,25 @@ def launch(name: str, space: Space, request: Request, limits: Limits | None) -> 
     if request.dry_run:
         return 0
 
-    tasks = planned.prepare()
-    with open_for_writing(
-        folder, planned, request.command, accept_code_change=request.accept_code_change
-    ) as record:
-        try:
-            _execute(record, tasks, limits, allocation)
-        except Interrupted:
-            console.print(f"Stopped. Finished work is kept in {folder}; to resume:\n  {request.command}")
-            raise
-        write_outputs(record)
-    console.print(f"Finished in {duration(time.monotonic() - started)}.\n")
-    show_status(record)
+    with ExitStack() as tracking:
+        publisher = tracking.enter_context(publishing(request.wandb)) if request.wandb else None
+        tasks = planned.prepare()
+        with open_for_writing(
+            folder, planned, request.command, accept_code_change=request.accept_code_change
+        ) as record:
+            if publisher:
+                tracking.enter_context(publisher.following(record))
+            try:
+                _execute(record, tasks, limits, allocation)
+            except Interrupted:
+                console.print(f"Stopped. Finished work is kept in {folder}; to resume:\n  {request.command}")
+                raise
+            write_outputs(record)
+        console.print(f"Finished in {duration(time.monotonic() - started)}.\n")
+        show_status(record)
+        if publisher:
+            limit = max(_WANDB_SECONDS, _WANDB_SHARE * (time.monotonic() - started))
+            publisher.finish(record, patience=_WANDB_PATIENCE, limit=limit)
     return 1 if any(run.failure for run in record.runs.values()) else 0
 
 
