@@ -67,14 +67,14 @@ def test_a_stretch_keeps_all_predictions_the_last_logits_and_the_features_asked_
         "3/predictions": (90,),
         "6/predictions": (90,),
         "6/target_logits": (90, 3),
-        "6/validation_logits": (12, 3),
+        "6/validation_logits": (13, 3),
     }
     assert (arrays["6/predictions"] == arrays["6/target_logits"].argmax(1)).all()
 
 
 def test_source_accuracy_is_measured_on_the_validation_rows(blobs):
     progress = make_trainer("dan", blobs, steps=2).advance(2)
-    correct = progress.arrays["2/validation_logits"].argmax(1) == BLOB_LABELS[:12]
+    correct = progress.arrays["2/validation_logits"].argmax(1) == BLOB_LABELS[:13]
     assert progress.evaluations[0].scores["source_accuracy"] == correct.mean()
 
 

@@ -13,7 +13,8 @@ from uda_core.training.run import RunSpec, evenly_spaced
 from uda_core.training.trainer import Trainer
 
 BLOB_LABELS = np.arange(90) % 3
-BLOB_IN_VALIDATION = np.arange(90) < 12
+# Not a whole number of rounds of the classes, so that rows confused with positions get wrong labels.
+BLOB_IN_VALIDATION = np.arange(90) < 13
 
 
 def _store(name, rows):
