@@ -21,9 +21,9 @@
 - when: {mode: [frozen, scratch]}
   set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
 - when: {mode: [frozen, scratch], method: [mdd, emixnet]}
-  set: {bottleneck: 256, head_width: 256}
-- when: {mode: [scratch], method: [mdd, emixnet]}
-  set: {small_head_weights: false}
+  set: {bottleneck: 256, head_width: 256, small_head_weights: false}
+- when: {mode: [frozen], method: [symnets]}
+  set: {bottleneck: 256}
 - when: {mode: [frozen, scratch], method: [dann, cdan]}
   set: {discriminator_width: 256}
 - when: {mode: [frozen]}
@@ -42,7 +42,7 @@
 # Departures of the tuned recipe.
 - when: {recipe: [tuned], mode: [scratch]}
   set: {crop: jitter}
-- when: {recipe: [tuned], method: [mdd, emixnet], mode: [scratch]}
+- when: {recipe: [tuned], method: [mdd, emixnet], mode: [frozen, scratch]}
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [dada]}
   set: {supervised_reduction: mean, separation_reduction: mean, lambda_consistency: 0.001}

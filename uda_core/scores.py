@@ -9,6 +9,8 @@ from scipy.special import entr, softmax
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score
 
+_COLLAPSING = 0.2
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -27,13 +29,16 @@ def class_ami(outputs: Outputs) -> float:
     """Do both domains' logits cluster by class? (Ericsson et al. 2023)
 
     The adjusted mutual information between k-means clusters and the labels: true ones for the source,
-    predicted ones for the target.
+    predicted ones for the target. A target that has collapsed into one class clusters perfectly, so the
+    score falls to 0 as the entropy of the predicted classes goes from a fifth of its maximum to none.
     """
+    predicted = outputs.target_logits.argmax(1)
     logits = np.concatenate([outputs.validation_logits, outputs.target_logits])
-    labels = np.concatenate([outputs.validation_labels, outputs.target_logits.argmax(1)])
+    labels = np.concatenate([outputs.validation_labels, predicted])
     clusters = min(logits.shape[1], len(np.unique(logits, axis=0)))
     found = KMeans(clusters, n_init=3, random_state=0).fit_predict(logits)
-    return float(adjusted_mutual_info_score(labels, found))
+    variety = entr(np.bincount(predicted) / len(predicted)).sum() / np.log(logits.shape[1])
+    return float(adjusted_mutual_info_score(labels, found) * min(1, variety / _COLLAPSING))
 
 
 def source_accuracy(outputs: Outputs) -> float:

@@ -63,7 +63,7 @@ def test_a_constant_output_scores_at_chance_without_warnings(row, entropy, bnm):
     assert scores(logits, logits) == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("name", ["infomax", "bnm"])
+@pytest.mark.parametrize("name", ["class_ami", "infomax", "bnm"])
 def test_diversity_scores_fall_when_the_target_alone_collapses(name):
     assert scores(logits_for(LABELS * 0))[name] < scores(logits_for(LABELS))[name] - 0.4
 

@@ -31,6 +31,7 @@ def uda_sweep(*words, page=False):
     with (
         mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator)),
         mock.patch.object(outputs, "write_report", outputs.write_report if page else lambda _: None),
+        mock.patch("sweeps.execution.inline.local_cores", lambda: 1),
         mock.patch.object(console, "_file", output),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),

@@ -24,10 +24,10 @@ def near_gamma_three(run, step):
 
 
 @contextlib.contextmanager
-def simulated(folder, dataset, space, quality=near_gamma_three, name="simulated"):
+def simulated(folder, dataset, space, quality=near_gamma_three, name="simulated", data_root=None):
     """Yields a Simulation. `quality(run, step)` is the score and the share of correct predictions."""
     usual = {"dataset": str(dataset), "backbone": "lenet", "steps": 40, "tasks": "dark:light"}
-    planned = make_plan(name, Space.parse(usual | space))
+    planned = make_plan(name, Space.parse(usual | space), data_root=data_root)
     with open_for_writing(folder, planned, "uda-sweep run", accept_code_change=False) as record:
         yield Simulation(record, planned.prepare(), quality)
 

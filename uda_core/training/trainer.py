@@ -49,6 +49,10 @@ class Trainer:
 
     def advance(self, stop: int, seconds: float = math.inf) -> Progress:
         """Train to step `stop`, ending sooner if `seconds` have passed or the run diverges."""
+        if not self.step < stop <= self.settings.steps:
+            raise ValueError(
+                f"a run at step {self.step} of {self.settings.steps} cannot train to step {stop}"
+            )
         started = time.perf_counter()
         evaluations: list[Evaluation] = []
         arrays = self._features() if self.step == 0 else {}
