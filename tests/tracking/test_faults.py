@@ -67,6 +67,14 @@ def test_a_refused_dashboard_does_not_hold_back_runs(search, service):
     assert_mirrors(service.runs("lab"), search)
 
 
+def test_publish_gives_up_on_a_dead_service_and_names_it(search, service, monkeypatch):
+    service.close()
+    monkeypatch.setenv("WANDB_HTTP_TIMEOUT", "1")
+    finished = uda_sweep("publish", search, "--wandb", "lab")
+    assert finished.status == 1
+    assert f"({service.url} gives no proper answer)" in finished.output
+
+
 @pytest.mark.parametrize("fault", ["dead", "hanging"])
 def test_a_sweep_outlives_wandb(fault, train_command, service, tmp_path):
     if fault == "dead":

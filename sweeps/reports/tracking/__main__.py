@@ -28,9 +28,9 @@ def main(parent: Connection, scratch: Path) -> None:
             folders.put(parent.recv())
             while parent.recv():
                 complete.set()
-        # The parent was killed. An orderly exit would wait for W&B.
+        # The parent was killed.
         shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(1)
+        _exit_without_waiting_for_wandb()
 
     threading.Thread(target=listen, daemon=True).start()
     try:
@@ -42,6 +42,11 @@ def main(parent: Connection, scratch: Path) -> None:
     sender = Sender(folders.get(), destination, parent.send)
     sender.follow(complete.wait)
     sender.conclude()
+    _exit_without_waiting_for_wandb()
+
+
+def _exit_without_waiting_for_wandb() -> None:
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Where runs go: W&B's service, or files for `wandb sync`. Each is asked what it holds, and is believed."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from http import HTTPStatus
@@ -38,21 +39,27 @@ class Service:
             raise InputError(f"{error} To use W&B, {_HOW_TO_LOG_IN}") from None
         if not found:
             raise InputError(f"there is no W&B login for {host}; {_HOW_TO_LOG_IN}")
+        with suppress(ConnectionError):
+            self._api(_SECONDS_TO_CHECK_LOGIN)
+
+    def _api(self, seconds: int | None = None) -> wandb.Api:
+        """A new one each time, because it remembers its answers."""
+        host = self._settings.base_url
         try:
-            wandb.Api(timeout=_SECONDS_TO_CHECK_LOGIN)
-        except AuthenticationError as error:
+            return wandb.Api(timeout=seconds)
+        except AuthenticationError as error:  # Raised whatever went wrong.
             response = getattr(error.__cause__, "response", None)
             if response and response.http_status == HTTPStatus.UNAUTHORIZED:
                 raise InputError(f"{host} rejects the W&B login; {_HOW_TO_LOG_IN}") from None
+            raise ConnectionError(f"{host} gives no proper answer") from None
 
     @cached_property
     def _project(self) -> Project:
-        entity = self._named.entity or self._settings.entity or wandb.Api().default_entity
+        entity = self._named.entity or self._settings.entity or self._api().default_entity
         return replace(self._named, entity=entity)
 
     def revisions(self, record: Record) -> Revisions:
-        # A new Api each time, because it remembers its answers.
-        runs = wandb.Api().runs(
+        runs = self._api().runs(
             str(self._project), {"group": group_name(record)}, per_page=_RUNS_A_PAGE, lazy=False
         )
         try:
