@@ -1,0 +1,85 @@
+# An AWS cluster for sweeps: an on-demand head, and spot GPU workers that scale from zero.
+# Run `ray up cluster.yaml` from this folder. docs/cluster.md is the manual.
+cluster_name: uda-sweep
+max_workers: 4
+idle_timeout_minutes: 5
+auth_mode: token
+
+provider:
+  type: aws
+  region: us-west-2
+  # Terminate nodes: the disk of a stopped one is still billed.
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  # CAUTION: if this type's node_config changes, `ray up` replaces the head, and its records are gone.
+  head:
+    # No CPUs for Ray to hand out, which keeps runs off the head.
+    resources: {CPU: 0}
+    max_workers: 0
+    node_config:
+      InstanceType: m6i.2xlarge
+      # EC2 looks up the region's newest Deep Learning Base image. PyTorch needs its NVIDIA driver (580+).
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 500, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
+      MetadataOptions: &imdsv2 {HttpTokens: required, HttpPutResponseHopLimit: 1}
+      UserData: &no_passwords |
+        #cloud-config
+        ssh_pwauth: false
+
+  gpu:
+    # Keep these in step with InstanceType.
+    resources: {CPU: 8, GPU: 1}
+    min_workers: 0
+    node_config:
+      InstanceType: g5.2xlarge
+      InstanceMarketOptions:
+        MarketType: spot
+        SpotOptions: {SpotInstanceType: one-time, InstanceInterruptionBehavior: terminate}
+      ImageId: *image
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 250, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
+      MetadataOptions: *imdsv2
+      UserData: *no_passwords
+
+# Not the whole folder: Ray reads every file under a mount to hash it, even those that rsync excludes.
+file_mounts:
+  ~/uda-sweep/uda_core: uda_core
+  ~/uda-sweep/sweeps: sweeps
+  ~/uda-sweep/search_spaces: search_spaces
+  ~/uda-sweep/pyproject.toml: pyproject.toml
+  ~/uda-sweep/constraints.txt: constraints.txt
+  ~/uda-sweep/README.md: README.md
+rsync_exclude: [__pycache__]
+
+# Left out, this would install a nightly Ray. Filled in, it would run twice on each worker.
+setup_commands: []
+
+head_setup_commands:
+  - bash ~/uda-sweep/sweeps/cluster/install.sh
+  - &pin_image ~/venv/bin/python -m sweeps.cluster.pin_image ~/ray_bootstrap_config.yaml
+
+worker_setup_commands:
+  - bash ~/uda-sweep/sweeps/cluster/install.sh
+
+head_start_ray_commands:
+  # Again, because `ray up --restart-only` skips set-up, as `--no-restart` skips this list.
+  - *pin_image
+  - ~/venv/bin/ray stop
+  - >-
+    source ~/uda-sweep/sweeps/cluster/environment.sh && ulimit -n 65536 &&
+    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --dashboard-host=127.0.0.1 --disable-usage-stats
+
+worker_start_ray_commands:
+  - ~/venv/bin/ray stop
+  - >-
+    source ~/uda-sweep/sweeps/cluster/environment.sh && ulimit -n 65536 &&
+    ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,0 +1,1 @@
+"""What cluster.yaml runs on the nodes of an AWS cluster."""
