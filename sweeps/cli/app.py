@@ -139,15 +139,25 @@ def status(out: Folder) -> None:
 
 
 @app.command()
-def report(out: Folder) -> None:
-    """Rebuild a sweep's result files, tables and figures."""
+def report(
+    outs: Annotated[list[Path], typer.Argument(metavar="OUT...", help="One sweep's folder, or several.")],
+    to: Annotated[Path, Option(metavar="FILE", help="Where several sweeps' page goes.")] = Path(
+        "comparison.html"
+    ),
+) -> None:
+    """Rebuild a sweep's report, tables and figures, or compare several sweeps."""
     from sweeps.cli.summary import show_status
     from sweeps.record.store import Record
     from sweeps.reports.outputs import write_outputs
+    from sweeps.reports.page import write_side_by_side
 
-    record = Record(out)
-    write_outputs(record)
-    show_status(record)
+    record, *others = (Record(out) for out in outs)
+    if others:
+        write_side_by_side([record, *others], to)
+        typer.echo(f"Report: {to}")
+    else:
+        write_outputs(record)
+        show_status(record)
 
 
 @app.command()

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from sweeps.cli.summary import leaders, share_done, steps_done
+from sweeps.cli.summary import leaders, share_done
 from sweeps.cli.terminal import console, duration
 from sweeps.record.entries import Run
 from sweeps.record.store import Record
@@ -23,7 +23,7 @@ class LiveView:
         self._record = record
         self._results = Results(record)
         self._started = self._updated = self._ranked = time.monotonic()
-        self._steps_before = steps_done(record)
+        self._steps_before = record.steps_done()
         self._share = share_done(record)
         self._seconds_left: float | None = None
         self._leaders: RenderableType = Text("")
@@ -40,7 +40,7 @@ class LiveView:
         self._live.stop()
 
     def update(self, run: Run) -> None:
-        self._updated, done = time.monotonic(), steps_done(self._record)
+        self._updated, done = time.monotonic(), self._record.steps_done()
         self._share = share_done(self._record)
         if done > self._steps_before:
             seconds_a_step = (self._updated - self._started) / (done - self._steps_before)

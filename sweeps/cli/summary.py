@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
@@ -22,9 +21,6 @@ from sweeps.reports.standings import (
 )
 from sweeps.reports.tables import arm_table
 from sweeps.spaces.plan import Plan
-
-if TYPE_CHECKING:
-    from sweeps.execution.resources import Allocation
 
 _LEADERS = 5
 _MOST_FAILURES_SHOWN = 3
@@ -50,7 +46,7 @@ def show(table: Table) -> None:
         console.print("".join(segment.text for segment in line).rstrip())
 
 
-def show_plan(plan: Plan, folder: Path, allocation: "Allocation | None", *, in_full: bool) -> None:
+def show_plan(plan: Plan, folder: Path, *, in_full: bool) -> None:
     console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
     lines = [("tasks", ", ".join(task.name for task in plan.tasks))]
     for arm in plan.arms if in_full or len(plan.arms) == 1 else ():
@@ -77,18 +73,12 @@ def show_plan(plan: Plan, folder: Path, allocation: "Allocation | None", *, in_f
         if plan.final_seeds:
             lines.append(("reruns", f"winners on {counted(len(plan.final_seeds), 'fresh seed')}"))
     lines.append(("work", f"{'' if plan.kind == 'grid' else 'about '}{plan.expected_steps():,.0f} steps"))
-    if allocation:
-        lines.append(("runs", str(allocation)))
     show(columns([*lines, ("record", str(folder))]))
-
-
-def steps_done(record: Record) -> int:
-    return sum(run.step for run in record.runs.values())
 
 
 def share_done(record: Record) -> float:
     """A search may need more steps than expected, so the share stays short of 1 until the end."""
-    return min(0.99, steps_done(record) / record.plan.expected_steps())
+    return min(0.99, record.steps_done() / record.plan.expected_steps())
 
 
 def _candidate_table(plan: Plan, rows: Sequence[tuple[str, CandidateResult]]) -> Table:

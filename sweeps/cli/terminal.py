@@ -13,6 +13,7 @@ console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False, s
 if not console.is_terminal:
     console.width = 1000
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_received: list[int] = []
 
 
 class Interrupted(BaseException):
@@ -20,14 +21,21 @@ class Interrupted(BaseException):
         self.signal = number
 
 
+def _interrupt(number: int, _: object) -> None:
+    _received.append(number)
+    raise Interrupted(number)
+
+
 def catch_stop_signals() -> None:
     """Raise Interrupted wherever the program is. That is safe, because the record is never half-written."""
-
-    def interrupt(number: int, _: object) -> None:
-        raise Interrupted(number)
-
     for number in _STOP_SIGNALS:
-        signal.signal(number, interrupt)
+        signal.signal(number, _interrupt)
+
+
+def stop_if_interrupted(*_: object) -> None:
+    """Native code, such as Ray's, may turn Interrupted into another error, which may then be swallowed."""
+    if _received:
+        raise Interrupted(_received[0])
 
 
 @contextmanager
@@ -36,7 +44,11 @@ def interruptible() -> Iterator[None]:
     catch_stop_signals()
     try:
         yield
+    except Exception:
+        stop_if_interrupted()
+        raise
     finally:
+        _received.clear()
         for number, handler in zip(_STOP_SIGNALS, before, strict=True):
             signal.signal(number, handler)
 

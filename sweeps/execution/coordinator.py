@@ -1,7 +1,8 @@
 """The driver's side of a sweep: turning segments into assignments, and committing what comes back."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from sweeps.execution.worker import Assignment, Delivery, Failure
 from sweeps.record.entries import Run, RunKey
@@ -12,8 +13,11 @@ from sweeps.spaces.plan import ORACLE
 from uda_core.data.prepared import PreparedTask
 from uda_core.training.run import Progress, RunSpec
 
+log = logging.getLogger(__name__)
 Observer = Callable[[Run], None]
+SECONDS_BETWEEN_CHECKPOINTS = 120
 _ATTEMPTS_WHEN_WORKERS_DIE = 3
+_FAILURES_TO_GIVE_UP = 3
 
 
 class Coordinator:
@@ -21,64 +25,102 @@ class Coordinator:
         self, record: Record, tasks: Sequence[PreparedTask], observers: Sequence[Observer] = ()
     ) -> None:
         self.record = record
-        self._tasks = tasks
+        self.tasks = tasks
         self._observers = observers
         self._truth = Truth(record.folder, record.plan)
         self._deaths: Counter[RunKey] = Counter()
-        self._ready: Segment | None = None
-        self.in_flight = 0
+        self._ready: tuple[RunKey, Assignment] | None = None
+        self._failures: list[tuple[RunKey, str]] = []
+        self.gave_up = False
         record.set_outcome(None)
         for run in [run for run in record.runs.values() if run.failure]:
             record.set_failure(run.key, None)
         self._scheduler = Scheduler(record)
 
     def has_work(self) -> bool:
-        self._ready = self._ready or self._scheduler.next_segment()
+        while not (self._ready or self.gave_up) and (segment := self._scheduler.next_segment()):
+            self._ready = self._assign(segment)
         return self._ready is not None
-
-    def is_finished(self) -> bool:
-        return not self.in_flight and not self.has_work()
 
     def take(self) -> tuple[RunKey, Assignment]:
         """The next piece of work. Call it only if `has_work`."""
-        segment, self._ready = self._ready, None
-        assert segment
-        self.in_flight += 1
-        run = self.record.run(segment.key)
-        checkpoint = self.record.checkpoint_file(run).read_bytes() if run.step else None
-        return segment.key, Assignment(self._spec(segment.key), segment.stop, checkpoint)
+        work, self._ready = self._ready, None
+        assert work
+        return work
 
     def receive(self, key: RunKey, message: Delivery | Failure) -> bool:
         """Commit a worker's message. True if that ends its segment."""
         if isinstance(message, Failure):
             run = self.record.set_failure(key, message.traceback)
+            self._failures.append((key, message.cause))
+            self.gave_up = self._everything_fails_alike()
         else:
             if self.record.plan.is_oracle:
                 self._add_oracle_scores(key, message.progress)
             run = self.record.commit(key, message.progress, message.checkpoint, message.worker)
+            self._deaths.pop(key, None)
         ended = isinstance(message, Failure) or message.last
         if ended:
-            self._release(key)
+            self.release(key)
+            self._delete_checkpoints(self._scheduler.newly_hopeless())
         for observer in self._observers:
             observer(run)
         return ended
 
-    def worker_died(self, key: RunKey, cause: str) -> None:
-        """The run goes on from its checkpoint, unless it keeps killing its workers."""
-        self._deaths[key] += 1
-        if self._deaths[key] < _ATTEMPTS_WHEN_WORKERS_DIE:
-            self._release(key)
-        else:
-            self.receive(key, Failure(cause))
-
-    def conclude(self) -> None:
-        self.record.set_outcome(self._scheduler.outcome())
-
-    def _release(self, key: RunKey) -> None:
-        self.in_flight -= 1
+    def release(self, key: RunKey) -> None:
+        """The run is no longer training. It will go on from its last commit if it has further to go."""
         self._scheduler.release(key)
 
-    def _spec(self, key: RunKey) -> RunSpec:
+    def worker_died(self, key: RunKey, cause: str) -> None:
+        """The run goes on from its checkpoint, unless its workers keep dying before it gets anywhere."""
+        self._deaths[key] += 1
+        if self._deaths[key] < _ATTEMPTS_WHEN_WORKERS_DIE:
+            self.release(key)
+        else:
+            self.receive(
+                key,
+                Failure(f"{cause}\nIts worker died {self._deaths[key]} times, perhaps for lack of memory"),
+            )
+
+    def conclude(self) -> None:
+        if self.gave_up:
+            log.warning("stopped early, because every run so far has failed in the same way")
+            return
+        self.record.set_outcome(self._scheduler.outcome())
+        if not self._failures:
+            self._delete_checkpoints(run for run in self.record.runs.values() if not self.record.is_done(run))
+
+    def _assign(self, segment: Segment) -> tuple[RunKey, Assignment] | None:
+        run = self.record.run(segment.key)
+        checkpoint = self.record.checkpoint(run) if run.step else None
+        if run.step and not checkpoint:
+            why = "is damaged" if self.record.checkpoint_file(run).exists() else "is no longer kept"
+            log.warning("the checkpoint of run %s %s, so the run starts again", run.key, why)
+            self.record.forget(run.key)
+            self.release(run.key)
+            return None
+        return run.key, Assignment(self.spec(run.key), segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS)
+
+    def _delete_checkpoints(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            self.record.checkpoint_file(run).unlink(missing_ok=True)
+
+    def _everything_fails_alike(self) -> bool:
+        """Every arm, and a few of a search's candidates, have been tried, and nothing has ever trained."""
+        is_grid = self.record.plan.kind == "grid"
+        fixed = {
+            each.number for each in self.record.candidates if is_grid or each.role in ("paper", "source_only")
+        }
+        failed = {key.candidate for key, _ in self._failures}
+        return (
+            len(self._failures) >= _FAILURES_TO_GIVE_UP
+            and failed >= fixed
+            and (is_grid or len(failed - fixed) >= _FAILURES_TO_GIVE_UP)
+            and len({cause for _, cause in self._failures}) == 1
+            and not any(run.step for run in self.record.runs.values())
+        )
+
+    def spec(self, key: RunKey) -> RunSpec:
         plan, setup = self.record.plan, self.record.candidates[key.candidate].setup
         evaluation_steps = plan.evaluation_steps(setup.steps)
         # One run of each candidate is enough for a picture of the features before and after.
@@ -87,7 +129,7 @@ class Coordinator:
         return RunSpec(
             method=setup.method,
             settings=setup.settings,
-            task=self._tasks[key.task],
+            task=self.tasks[key.task],
             seed=key.seed,
             holdout=plan.holdout,
             evaluation_steps=evaluation_steps,

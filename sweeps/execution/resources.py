@@ -1,14 +1,19 @@
 """Sharing cores and GPUs between runs."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from joblib import cpu_count
 
 from sweeps.spaces.plan import Plan
 from uda_core.errors import InputError
 
-_SMALL_RUNS_PER_GPU = 4
+# Beyond this, processes only take turns on the GPU.
+_MOST_RUNS_PER_GPU = 8
+_CUDA_CONTEXT_BYTES = 700 << 20
+# Evaluation, fragmentation and other candidates may all need more than the step that was measured.
+_MEMORY_HEADROOM = 1.3
 _RAY_RESOURCE_UNITS = 10_000
 
 
@@ -22,16 +27,45 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Allocation:
-    runs_at_once: int
-    threads: int
-    gpu_share: float
+class Machines:
+    """`count` machines of one kind."""
 
-    def __str__(self) -> str:
-        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
-        return f"{self.runs_at_once} at once, each with {threads}" + (
-            f" and {self.gpu_share:.2g} of a GPU" if self.gpu_share else ""
+    cores: int
+    gpus: int
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Allocation:
+    most_runs: int
+    """The limit that the user or the sweep's size sets, whatever the machines."""
+    threads: int
+    runs_per_gpu: int = 0
+    """0 for runs on the CPU."""
+
+    @property
+    def gpu_share(self) -> float:
+        """Rounded down, so that `runs_per_gpu` shares fit."""
+        return _RAY_RESOURCE_UNITS // self.runs_per_gpu / _RAY_RESOURCE_UNITS if self.runs_per_gpu else 0
+
+    def places(self, machines: Sequence[Machines]) -> int:
+        """How many runs can be training at once on these machines."""
+        fitting = sum(
+            each.count
+            * min(
+                each.cores // self.threads, each.gpus * self.runs_per_gpu if self.runs_per_gpu else each.cores
+            )
+            for each in machines
         )
+        return min(self.most_runs, fitting)
+
+    def with_larger_share(self) -> "Allocation":
+        return replace(self, runs_per_gpu=self.runs_per_gpu // 2)
+
+    def describe(self, machines: Sequence[Machines]) -> str:
+        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        gpu = {0: "", 1: " and a GPU"}.get(self.runs_per_gpu, f" and 1/{self.runs_per_gpu} of a GPU")
+        return f"{self.places(machines)} at once, each with {threads}{gpu}"
 
 
 def local_cores() -> int:
@@ -39,24 +73,47 @@ def local_cores() -> int:
     return int(cpu_count())
 
 
-def _fine_tunes(plan: Plan) -> bool:
+def fine_tunes(plan: Plan) -> bool:
     return plan.tasks[0].backbone.mode == "finetune"
 
 
-def threads_per_run(plan: Plan, cores: int, runs_at_once: int) -> int:
-    """A small model gains little from a second thread, and with one its results are the same anywhere."""
-    return max(1, cores // runs_at_once) if _fine_tunes(plan) else 1
-
-
-def allocate(plan: Plan, limits: Limits, *, cores: int, gpus: int) -> Allocation:
-    if limits.trials_per_gpu and not gpus:
+def check_request(limits: Limits, machines: Sequence[Machines]) -> None:
+    """Refuse what these machines could never meet. Ray would wait for ever."""
+    if not any(each.cores and each.count for each in machines):
+        raise InputError("the cluster has no node with a free CPU, and cannot start one")
+    if limits.trials_per_gpu and not has_gpus(machines):
         raise InputError("--trials-per-gpu was given, but there is no GPU")
-    if gpus:
-        per_gpu = limits.trials_per_gpu or (1 if _fine_tunes(plan) else _SMALL_RUNS_PER_GPU)
-        runs = min(gpus * per_gpu, cores, limits.max_concurrent or cores)
-        # Ray fills one GPU before it uses the next, so a share is as large as the runs allow.
-        stacked = math.ceil(runs / gpus)
-        return Allocation(runs, 1, _RAY_RESOURCE_UNITS // stacked / _RAY_RESOURCE_UNITS)
-    # One fine-tuning run takes gigabytes of memory, and can use every core.
-    runs = min(cores, limits.max_concurrent or (1 if _fine_tunes(plan) else cores))
-    return Allocation(runs, threads_per_run(plan, cores, runs), 0)
+
+
+def has_gpus(machines: Sequence[Machines]) -> bool:
+    return any(each.cores and each.gpus and each.count for each in machines)
+
+
+def runs_that_fit(peak_bytes: int, gpu_bytes: int) -> int:
+    return max(
+        1, min(_MOST_RUNS_PER_GPU, int(gpu_bytes / (_MEMORY_HEADROOM * peak_bytes + _CUDA_CONTEXT_BYTES)))
+    )
+
+
+def allocate(
+    plan: Plan, limits: Limits, machines: Sequence[Machines], gpu_memory: tuple[int, int] | None = None
+) -> Allocation:
+    """`machines` are all that there can be. `gpu_memory` is a measured step's peak and the GPU's size."""
+    check_request(limits, machines)
+    wanted = min(limits.max_concurrent or plan.most_runs_at_once, plan.most_runs_at_once)
+    if has_gpus(machines):
+        per_gpu = limits.trials_per_gpu or (runs_that_fit(*gpu_memory) if gpu_memory else 1)
+        runs = Allocation(wanted, 1, per_gpu).places(machines)
+        # Ray fills one GPU before it uses the next. The largest share that still fits spreads the runs out.
+        stacked = next(
+            count for count in range(1, per_gpu + 1) if Allocation(runs, 1, count).places(machines) == runs
+        )
+        return Allocation(wanted, 1, stacked)
+    if not fine_tunes(plan):
+        # A small model gains little from a second thread, and with one its results are the same anywhere.
+        return Allocation(wanted, 1)
+    # One fine-tuning run takes gigabytes of memory and can use every core, so by default it has a machine.
+    usable = [each for each in machines if each.cores and each.count]
+    per_machine = math.ceil(wanted / sum(each.count for each in usable)) if limits.max_concurrent else 1
+    threads = max(1, min(each.cores for each in usable) // per_machine)
+    return Allocation(wanted, threads)

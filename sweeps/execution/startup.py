@@ -7,16 +7,22 @@ statistics off. Ray reads some of the switches as it is imported, so this module
 import logging
 import os
 import secrets
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from uda_core.data.cache import cache_file, cached
 from uda_core.errors import InputError
 
+PRIVATE = "uda-sweep-private"
+"""A resource that marks a Ray as started by us."""
+_ROOT = Path(__file__).parents[2]
 _NO_REPORTING = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 # Despite its name, this binds every socket to loopback on Linux too.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -55,19 +61,44 @@ def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[
     import ray
 
     # Workers must import this very code, even where another copy is installed.
-    search_path = dict.fromkeys(
-        [str(Path(__file__).parents[2]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    )
+    search_path = dict.fromkeys([str(_ROOT), *os.environ.get("PYTHONPATH", "").split(os.pathsep)])
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
     # Not TMPDIR, which may be long: the paths of Ray's sockets must fit in 107 bytes.
     with tempfile.TemporaryDirectory(prefix="uda-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         try:
             ray.init(
-                "local", num_cpus=cores, num_gpus=gpus, include_dashboard=False, _temp_dir=scratch, **_QUIET
+                "local",
+                num_cpus=cores,
+                num_gpus=gpus,
+                include_dashboard=False,
+                resources={PRIVATE: 1},
+                _temp_dir=scratch,
+                **_QUIET,
             )
-            yield
+            with _tidied_if_killed(scratch):
+                yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def _tidied_if_killed(scratch: str) -> Iterator[None]:
+    """After `kill -9`, Ray's folder would stay for ever and its two agents for a minute."""
+    agents = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if process.ppid() != os.getpid() and "agent" in " ".join(process.cmdline()[:3]).lower():
+                agents.append(str(process.pid))
+    # `read` returns when the pipe closes, which is when this process dies.
+    script = 'read _; kill -9 "$@"; sleep 1; rm -rf "$0"'
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        ["sh", "-c", script, scratch, *agents], stdin=subprocess.PIPE, start_new_session=True, **quiet
+    ) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()
 
 
 @contextmanager
@@ -75,11 +106,20 @@ def joined_ray(address: str) -> Iterator[None]:
     """A cluster that is already running."""
     if address == "local":
         raise InputError("leave --address out to run on this machine")
+    if "://" in address:
+        raise InputError(
+            "--address takes `auto` or HOST:PORT, on a node of the cluster, and not a Ray Client URL"
+        )
     os.environ.update(_NO_REPORTING)
     import ray
 
     try:
-        ray.init(address, **_QUIET)
+        # Workers run this very code, whatever is installed on their nodes.
+        ray.init(
+            address,
+            runtime_env={"py_modules": [str(_ROOT / name) for name in ("sweeps", "uda_core")]},
+            **_QUIET,
+        )
     except (ConnectionError, ValueError) as error:
         raise InputError(f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}") from None
     try:

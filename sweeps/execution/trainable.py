@@ -52,8 +52,11 @@ class UdaTrainable(tune.Trainable):
         device = best_device() if resources.get("GPU") else torch.device("cpu")
         self._trainer: Trainer | None = None
         self._deliveries: Iterator[Delivery | Failure] = iter(())
+        # Other runs share the GPU, and the last segment may have needed more than this one.
+        torch.cuda.empty_cache()
         if "assignment" in config:
-            self._deliveries = deliveries(config["assignment"].take(), device)
+            assignment, depot = config["assignment"].take()
+            self._deliveries = deliveries(assignment, device, depot.fetch)
             return
         run: RunSpec = config["run"]
         settings = {name: value for name, value in config.items() if name != "run"}

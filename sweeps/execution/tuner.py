@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import tempfile
 import time
@@ -13,12 +14,18 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from sweeps.execution.cluster import may_grow_unforeseen, possible_machines, present_machines
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation
+from sweeps.execution.shipping import Depot
 from sweeps.execution.trainable import Parcel, UdaTrainable
+from sweeps.execution.worker import Delivery, Failure
 from sweeps.record.entries import RunKey
 
+log = logging.getLogger(__name__)
 _LONGEST_HOLD_SECONDS = 30
+_ACTOR_START_SECONDS = 60
+_SECONDS_BETWEEN_LOOKS = 2
 _TUNE_SWITCHES = {
     # Tune's own logs and snapshots would only repeat the record.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -26,19 +33,65 @@ _TUNE_SWITCHES = {
     # With its handler, Ctrl-C makes `fit` return as if all were done.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_INIT": "1",
+    # The searcher sets the limit, which moves as nodes come and go.
+    "TUNE_MAX_PENDING_TRIALS_PG": str(10**4),
 }
 
 
-class _Trials:
-    """The trials that are alive, shared by the searcher and the scheduler."""
+class _Escape(BaseException):
+    """Carries an error of the driver's own, such as a full disk, past Tune's handlers."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+
+class _Trials:
+    """The trials that are alive, and how many there should be."""
+
+    def __init__(self, coordinator: Coordinator, allocation: Allocation) -> None:
         self.coordinator = coordinator
+        self.allocation = allocation
+        self.depot = Depot.here()
+        self.alive: dict[str, Trial] = {}
         self.training: dict[str, RunKey] = {}
         self.idle_since: dict[str, float] = {}
+        self.needs_larger_share = False
+        self.places = 0
+        self.actors_expected_until = 0.0
+        self._possible_places: int | None = None
+        self._spare = int(may_grow_unforeseen())
+        self._next_look = 0.0
 
     def __getstate__(self) -> None:
         """Tune pickles its searcher and scheduler for `Tuner.restore`. We resume from the record."""
+
+    def has_work(self) -> bool:
+        return not self.needs_larger_share and self.coordinator.has_work()
+
+    def is_over(self) -> bool:
+        return not self.training and not self.has_work()
+
+    def has_room(self) -> bool:
+        """Trials beyond the places that there are now are what makes the autoscaler add nodes."""
+        if time.monotonic() >= self._next_look:
+            self._look_at_cluster()
+        return len(self.alive) < min(self.allocation.most_runs, (self._possible_places or 0) + self._spare)
+
+    def expect_actors(self) -> None:
+        self.actors_expected_until = time.monotonic() + _ACTOR_START_SECONDS
+
+    def _look_at_cluster(self) -> None:
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        places, possible = (
+            self.allocation.places(found) for found in (present_machines(), possible_machines())
+        )
+        if places > self.places:
+            self.expect_actors()
+        if (places, possible) != (self.places, self._possible_places):
+            if places < possible:
+                log.info("Room for %d of %d runs; waiting for the autoscaler to add nodes", places, possible)
+            elif not places:
+                log.info("The cluster has no room for a run; waiting for a node to join")
+            elif self._possible_places is not None:
+                log.info("Runs that the cluster now has room for: %d", places)
+        self.places, self._possible_places = places, possible
 
 
 class _SegmentSearcher(Searcher):
@@ -47,11 +100,13 @@ class _SegmentSearcher(Searcher):
         self._trials = trials
 
     def suggest(self, trial_id: str) -> Any:
-        coordinator = self._trials.coordinator
-        if not coordinator.has_work():
-            return Searcher.FINISHED if coordinator.is_finished() else None
-        self._trials.training[trial_id], assignment = coordinator.take()
-        return {"assignment": Parcel(assignment)}
+        trials = self._trials
+        if not trials.has_room():
+            return None
+        if not trials.has_work():
+            return Searcher.FINISHED if trials.is_over() else None
+        trials.training[trial_id], assignment = trials.coordinator.take()
+        return {"assignment": Parcel((assignment, trials.depot))}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -66,31 +121,51 @@ class _CommittingScheduler(FIFOScheduler):
     def __init__(self, trials: _Trials) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._trials = trials
-        self._starting: list[Trial] = []
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._starting.append(trial)
+        self._trials.alive[trial.trial_id] = trial
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        # The stock version walks through every trial that there has ever been.
+        return next((trial for trial in self._trials.alive.values() if trial.status == Trial.PENDING), None)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         trials, trial_id = self._trials, trial.trial_id
         trial.config["assignment"].take()
-        message = result["message"].take()
-        if message and trials.coordinator.receive(trials.training[trial_id], message):
-            del trials.training[trial_id]
-            trials.idle_since[trial_id] = time.monotonic()
-        if trial_id in trials.training or self._should_hold(trial_id):
-            return self.CONTINUE
-        del trials.idle_since[trial_id]
+        try:
+            if (message := result["message"].take()) and self._ends_segment(
+                trials.training[trial_id], message
+            ):
+                del trials.training[trial_id]
+                trials.idle_since[trial_id] = time.monotonic()
+            if trial_id in trials.training or self._should_hold(trial_id):
+                return self.CONTINUE
+        except Exception as error:
+            raise _Escape from error
+        del trials.idle_since[trial_id], trials.alive[trial_id]
         return self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        trials = self._trials
         trial.config["assignment"].take()
-        self._trials.idle_since.pop(trial.trial_id, None)
-        if key := self._trials.training.pop(trial.trial_id, None):
-            self._trials.coordinator.worker_died(key, str(trial.get_error()))
+        trials.alive.pop(trial.trial_id, None)
+        trials.idle_since.pop(trial.trial_id, None)
+        trials.expect_actors()
+        if key := trials.training.pop(trial.trial_id, None):
+            trials.coordinator.worker_died(key, str(trial.get_error()))
 
     def save(self, checkpoint_path: str) -> None:
         """There is no state but the record."""
+
+    def _ends_segment(self, key: RunKey, message: Delivery | Failure) -> bool:
+        trials = self._trials
+        if isinstance(message, Failure) and message.out_of_memory and trials.allocation.runs_per_gpu > 1:
+            trials.needs_larger_share = True
+        elif trials.coordinator.receive(key, message):
+            return True
+        if trials.needs_larger_share:
+            trials.coordinator.release(key)
+        return trials.needs_larger_share
 
     def _should_hold(self, trial_id: str) -> bool:
         """Keep a finished trial until its actor can go straight to a new segment.
@@ -98,29 +173,44 @@ class _CommittingScheduler(FIFOScheduler):
         Tune gives a freed actor to a trial whose own is still starting, and kills that one, so short
         trials collapse onto one worker. It also kills freed actors while the search waits for a rung.
         """
-        coordinator = self._trials.coordinator
-        self._starting = [trial for trial in self._starting if trial.status == Trial.PENDING]
-        if time.monotonic() - self._trials.idle_since[trial_id] > _LONGEST_HOLD_SECONDS:
+        trials, now = self._trials, time.monotonic()
+        if trials.needs_larger_share or now - trials.idle_since[trial_id] > _LONGEST_HOLD_SECONDS:
             return False
-        return bool(self._starting) or not (coordinator.has_work() or coordinator.is_finished())
+        running = sum(trial.status == Trial.RUNNING for trial in trials.alive.values())
+        if running < len(trials.alive):
+            return running < trials.places and now < trials.actors_expected_until
+        return not (trials.has_work() or trials.is_over())
 
 
 def run_on_tune(coordinator: Coordinator, allocation: Allocation) -> None:
     """Run until nothing is left, on the Ray that this process is connected to."""
     os.environ.update(_TUNE_SWITCHES)
-    trials = _Trials(coordinator)
+    while coordinator.has_work():
+        trials = _Trials(coordinator, allocation)
+        try:
+            _fit(trials)
+        except _Escape as escape:
+            raise escape.__cause__ or escape from None
+        if trials.needs_larger_share:
+            allocation = allocation.with_larger_share()
+            log.warning("a run was out of GPU memory; going on with %d to a GPU", allocation.runs_per_gpu)
+        elif not trials.is_over():
+            raise RuntimeError("Ray Tune stopped before the sweep was finished")
+
+
+def _fit(trials: _Trials) -> None:
+    resources = {"cpu": trials.allocation.threads, "gpu": trials.allocation.gpu_share}
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage,
         contextlib.redirect_stdout(io.StringIO()),
         warnings.catch_warnings(action="ignore"),
     ):
         tune.Tuner(
-            tune.with_resources(UdaTrainable, {"cpu": allocation.threads, "gpu": allocation.gpu_share}),
+            tune.with_resources(UdaTrainable, resources),
             tune_config=tune.TuneConfig(
                 search_alg=_SegmentSearcher(trials),
                 scheduler=_CommittingScheduler(trials),
                 num_samples=-1,
-                max_concurrent_trials=allocation.runs_at_once,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
@@ -130,5 +220,3 @@ def run_on_tune(coordinator: Coordinator, allocation: Allocation) -> None:
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-    if not coordinator.is_finished():
-        raise RuntimeError("Ray Tune stopped before the sweep was finished")

@@ -3,7 +3,7 @@
 import os
 import socket
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import torch
@@ -12,7 +12,7 @@ from uda_core.files import digest
 from uda_core.training.run import Progress, RunSpec
 from uda_core.training.trainer import Trainer
 
-SECONDS_BETWEEN_CHECKPOINTS = 120
+Fetch = Callable[[Iterable[str]], None]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Assignment:
     run: RunSpec
     stop: int
     checkpoint: bytes | None = field(repr=False)
+    seconds_between_checkpoints: float
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,36 @@ class Delivery:
 @dataclass(frozen=True)
 class Failure:
     traceback: str
+    out_of_memory: bool = False
+
+    @property
+    def cause(self) -> str:
+        return self.traceback.strip().splitlines()[-1]
 
 
-def deliveries(assignment: Assignment, device: torch.device) -> Iterator[Delivery | Failure]:
-    """What to commit, every few minutes and when the segment ends."""
+def deliveries(
+    assignment: Assignment, device: torch.device, fetch: Fetch | None = None
+) -> Iterator[Delivery | Failure]:
+    """What to commit, every few minutes and when the segment ends. `fetch` brings files to this node."""
+    try:
+        if fetch:
+            fetch(assignment.run.task.files)
+        yield from _train(assignment, device)
+        return
+    except Exception as error:
+        failure = Failure(traceback.format_exc(), isinstance(error, torch.OutOfMemoryError))
+    # Not within the handler, whose traceback keeps the run's tensors alive.
+    yield failure
+
+
+def _train(assignment: Assignment, device: torch.device) -> Iterator[Delivery]:
     # Records are shared, so the host is told apart without being named.
     worker = digest(socket.gethostname(), os.getpid())[:6]
-    try:
-        trainer = Trainer(assignment.run, device)
-        if assignment.checkpoint:
-            trainer.restore(assignment.checkpoint)
-        last = False
-        while not last:
-            progress = trainer.advance(assignment.stop, SECONDS_BETWEEN_CHECKPOINTS)
-            last = progress.diverged or progress.step == assignment.stop
-            yield Delivery(progress, None if progress.diverged else trainer.checkpoint(), worker, last)
-    except Exception:
-        yield Failure(traceback.format_exc())
+    trainer = Trainer(assignment.run, device)
+    if assignment.checkpoint:
+        trainer.restore(assignment.checkpoint)
+    last = False
+    while not last:
+        progress = trainer.advance(assignment.stop, assignment.seconds_between_checkpoints)
+        last = progress.diverged or progress.step == assignment.stop
+        yield Delivery(progress, None if progress.diverged else trainer.checkpoint(), worker, last)

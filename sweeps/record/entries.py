@@ -58,6 +58,8 @@ class Stretch(BaseModel):
     worker: str
     ended: float
     """Unix time."""
+    checksum: int | None = None
+    """CRC-32 of the checkpoint that was stored with it, if one was."""
 
 
 class Run(BaseModel):

@@ -1,7 +1,9 @@
 """Reading and writing a sweep's folder. Each file is replaced whole, so a reader never sees half of one."""
 
 import json
+import logging
 import time
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
@@ -18,6 +20,7 @@ from uda_core.errors import InputError
 from uda_core.files import write_whole
 from uda_core.training.run import Progress
 
+log = logging.getLogger(__name__)
 HEADER = "sweep.json"
 KEPT_MODELS = 5
 Document = TypeVar("Document", bound=BaseModel)
@@ -45,6 +48,17 @@ def _read(kind: type[Document], path: Path) -> Document:
         raise InputError(f"{path} is damaged") from None
 
 
+def _read_if_whole(kind: type[Document], path: Path) -> Document | None:
+    """For what running the sweep again makes anew."""
+    try:
+        return _read(kind, path)
+    except FileNotFoundError:
+        return None
+    except InputError as error:
+        log.warning("%s; running the sweep again will redo it", error)
+        return None
+
+
 def _write(path: Path, document: BaseModel) -> None:
     write_whole(path, document.model_dump_json(indent=1))
 
@@ -54,11 +68,9 @@ class Record:
         self.folder = folder
         self.header = read_header(folder)
         # In this order, a record that is growing never shows a run without its candidate.
-        outcome = folder / "outcome.json"
-        self.outcome = _read(Outcome, outcome) if outcome.exists() else None
-        self.runs = {
-            run.key: run for run in (_read(Run, path) for path in sorted(folder.glob("runs/*/run.json")))
-        }
+        self.outcome = _read_if_whole(Outcome, folder / "outcome.json")
+        runs = (_read_if_whole(Run, path) for path in sorted(folder.glob("runs/*/run.json")))
+        self.runs = {run.key: run for run in runs if run and self._has_whole_arrays(run)}
         candidates = (_read(Candidate, path) for path in folder.glob("candidates/[0-9]*.json"))
         self.candidates = sorted(candidates, key=lambda candidate: candidate.number)
 
@@ -79,6 +91,9 @@ class Record:
         alone = self.plan.kind == "search"
         return [each for each in self.candidates if each.arm == arm or (alone and each.role == "source_only")]
 
+    def steps_done(self) -> int:
+        return sum(run.step for run in self.runs.values())
+
     def is_done(self, run: Run) -> bool:
         return not run.diverged and run.step == self.candidates[run.key.candidate].setup.steps
 
@@ -94,15 +109,15 @@ class Record:
         stretch = next((stretch for stretch in run.stretches if stretch.step >= step), None)
         if stretch is None:
             return None
-        path = self._file(run.key, "arrays", stretch.step)
-        try:
-            with safe_open(path, "numpy") as stored:
-                names = stored.keys()
-                return stored.get_tensor(f"{step}/{name}") if f"{step}/{name}" in names else None
-        except (OSError, SafetensorError):
-            raise InputError(
-                f"{path} is missing or damaged; delete {path.parent} to have that run redone"
-            ) from None
+        with safe_open(self._file(run.key, "arrays", stretch.step), "numpy") as stored:
+            names = stored.keys()
+            return stored.get_tensor(f"{step}/{name}") if f"{step}/{name}" in names else None
+
+    def checkpoint(self, run: Run) -> bytes | None:
+        """None if it was deleted or is damaged."""
+        path = self.checkpoint_file(run)
+        content = path.read_bytes() if path.exists() else None
+        return content if content and zlib.crc32(content) == run.stretches[-1].checksum else None
 
     def checkpoint_file(self, run: Run) -> Path:
         return self._file(run.key, "checkpoint", run.step)
@@ -121,7 +136,12 @@ class Record:
             write_whole(self._file(key, "checkpoint", progress.step), checkpoint)
         code = self.header.launches[-1].code
         stretch = Stretch(
-            step=progress.step, seconds=progress.seconds, code=code, worker=worker, ended=time.time()
+            step=progress.step,
+            seconds=progress.seconds,
+            code=code,
+            worker=worker,
+            ended=time.time(),
+            checksum=zlib.crc32(checkpoint) if checkpoint else None,
         )
         run = Run(
             key=key,
@@ -134,8 +154,14 @@ class Record:
             if path != self.checkpoint_file(run):
                 path.unlink()
         if self.is_done(run):
-            self._keep_best_models(key.task)
+            self._keep_best_models(run)
         return run
+
+    def forget(self, key: RunKey) -> None:
+        """The run will start again from step 0."""
+        self._store(Run(key=key))
+        for path in (self.folder / "runs" / str(key)).glob("*.safetensors"):
+            path.unlink()
 
     def set_failure(self, key: RunKey, traceback: str | None) -> Run:
         return self._store(self.run(key).model_copy(update={"failure": traceback}))
@@ -152,9 +178,22 @@ class Record:
         finished = [run for run in self.runs.values() if run.key.task == task and self.is_done(run)]
         return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
 
-    def _keep_best_models(self, task: int) -> None:
-        for run in self.best_runs(task)[KEPT_MODELS:]:
+    def _keep_best_models(self, newcomer: Run) -> None:
+        """Either the newcomer or the run that it has displaced loses its weights."""
+        ranked = self.best_runs(newcomer.key.task)
+        for run in ranked[KEPT_MODELS : KEPT_MODELS + 1] + [newcomer] * (
+            newcomer not in ranked[:KEPT_MODELS]
+        ):
             self.checkpoint_file(run).unlink(missing_ok=True)
+
+    def _has_whole_arrays(self, run: Run) -> bool:
+        for path in (self._file(run.key, "arrays", stretch.step) for stretch in run.stretches):
+            try:
+                safe_open(path, "numpy")
+            except (OSError, SafetensorError):
+                log.warning("%s is damaged; running the sweep again will redo it", path)
+                return False
+        return True
 
     def _store(self, run: Run) -> Run:
         _write(self.folder / "runs" / str(run.key) / "run.json", run)

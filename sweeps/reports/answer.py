@@ -20,6 +20,7 @@ class Line:
 class Answer:
     headline: str
     lines: list[Line]
+    setting: str = ""
     command: str | None = None
 
 
@@ -45,16 +46,30 @@ def answer(comparison: Comparison) -> Answer:
     if plan.kind == "search":
         winner = comparison.arms[-1]
         if winner.candidate:
-            headline = f"The {winner.name} is {describe(winner.candidate, plan)}."
-            return Answer(headline, lines[::-1], rerun_command(winner.candidate, plan))
+            setting, command = describe(winner.candidate, plan), rerun_command(winner.candidate, plan)
+            return Answer(_winner_headline(comparison), lines[::-1], setting, command)
         if outcome:
             return Answer("No candidate finished, so there is no winner.", lines[:-1])
         leaders = [describe(each.candidate, plan) for each in ranking(comparison.results)[:1]]
         return Answer(
-            f"Unfinished. So far {leaders[0]} leads." if leaders else "Nothing has been scored yet.",
+            f"Unfinished. This leads so far: {leaders[0]}" if leaders else "Nothing has been scored yet.",
             lines[:-1],
         )
     return Answer(_verdicts(comparison) if outcome else "Unfinished. This is what is known so far.", lines)
+
+
+def _winner_headline(comparison: Comparison) -> str:
+    winner = comparison.arms[-1]
+    if winner.candidate and winner.candidate.role == "source_only":
+        return "No candidate scored better than source-only, so it is the winner."
+    value, difference = _line(comparison, winner).value, comparison.difference(winner)
+    if not comparison.measures_accuracy or difference is None:
+        measure = "accuracy" if comparison.measures_accuracy else "label-free score"
+        return f"The {winner.name}'s {measure} is {value}."
+    gap = f"{abs(difference.mean):.1f} points {'above' if difference.mean >= 0 else 'below'}"
+    return (
+        f"The {winner.name} reaches {value} on the target, {gap} {comparison.references[winner.name].name}."
+    )
 
 
 def _line(comparison: Comparison, arm: ComparedArm) -> Line:

@@ -103,7 +103,7 @@ class Comparison:
             arm: record.candidates[number]
             for arm, number in (record.outcome.winners if record.outcome else {}).items()
         }
-        entrants = {SOURCE_ONLY: fixed.get((SOURCE_ONLY, "source_only"))} if plan.source_only else {}
+        entrants = {"source-only": fixed.get((SOURCE_ONLY, "source_only"))} if plan.source_only else {}
         if plan.kind == "search":
             arm = plan.arms[0].name
             winner = "oracle winner" if plan.is_oracle else "winner"

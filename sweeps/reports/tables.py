@@ -100,7 +100,8 @@ def _notes(comparison: Comparison) -> list[str]:
     notes = [f"{measure_name(plan, accuracy=comparison.measures_accuracy)} at the last step: {over}."]
     if plan.kind != "grid":
         which = "fresh seeds" if comparison.on_fresh_seeds else "the seeds that chose the winner"
-        notes.append(f"Tuned by {plan.score} over {plan.samples} candidates an arm; shown on {which}.")
+        each = " an arm" if len(plan.arms) > 1 else ""
+        notes.append(f"Tuned by {plan.score} over {plan.samples} candidates{each}; shown on {which}.")
     if others and (seeds == 1 or not comparison.on_fresh_seeds):
         notes.append(
             "There is no verdict: that takes two or more seeds that had no part in any choice (--seeds)."

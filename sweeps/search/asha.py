@@ -45,6 +45,19 @@ def entitlements(
     return allowed
 
 
+def hopeless(
+    standings: Sequence[Standing], allowed: dict[int, int], total: int, reduction: float
+) -> set[int]:
+    """Candidates that wait at a rung behind more others than it will promote out of `total` candidates."""
+    found: set[int] = set()
+    for rung in range(max((len(each.scores) for each in standings), default=0)):
+        arrived = [each for each in standings if len(each.scores) > rung and not each.out]
+        places = max(1, math.floor(total / reduction ** (rung + 1)))
+        behind = sorted(arrived, key=lambda each: (-each.scores[rung], each.number))[places:]
+        found |= {each.number for each in behind if allowed[each.number] == rung == len(each.scores) - 1}
+    return found
+
+
 def merited_rungs(standings: Sequence[Standing], reduction: float) -> dict[int, int]:
     """How many rungs each candidate would have been scored at, had all of them arrived together.
 

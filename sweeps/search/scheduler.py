@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sweeps.record.entries import Candidate, Outcome, Run, RunKey
 from sweeps.record.store import Record
-from sweeps.search.asha import Standing, entitlements
+from sweeps.search.asha import Standing, entitlements, hopeless
 from sweeps.search.study import judging_runs, propose, standing
 from sweeps.spaces.plan import SOURCE_ONLY, Arm, Point
 
@@ -25,6 +25,8 @@ class Scheduler:
         self._searched = [arm for arm in self.plan.arms if arm.axes]
         self._training: set[RunKey] = set()
         self._exhausted: set[str] = set()
+        self._settled: set[tuple[int, int]] = set()
+        self._hopeless: set[int] = set()
         self._standings: dict[int, Standing] = {}
         self._add_fixed_candidates()
 
@@ -42,6 +44,18 @@ class Scheduler:
         """The run's segment has ended, and whatever it achieved is in the record."""
         self._training.discard(key)
         self._standings.pop(key.candidate, None)
+
+    def newly_hopeless(self) -> Iterator[Run]:
+        """Stopped runs that this search will not promote any more. Each is named once."""
+        for arm in self._searched:
+            standings = self._arm_standings(arm)
+            numbers = hopeless(
+                standings, self._allowed(arm, standings), self.plan.samples + 1, self.plan.reduction
+            )
+            for number in numbers - self._hopeless:
+                runs = judging_runs(self.record, self.record.candidates[number])
+                yield from (run for run in runs if not self.record.is_done(run))
+            self._hopeless |= numbers
 
     def outcome(self) -> Outcome:
         winners = {arm.name: self._winner(arm) for arm in self._searched}
@@ -68,7 +82,11 @@ class Scheduler:
             # Seed by seed, so that a table fills evenly.
             for seed in self.plan.final_seeds:
                 for candidate in finalists:
-                    yield from _segments(self.record.runs_of(candidate, [seed]), candidate.setup.steps)
+                    if (candidate.number, seed) not in self._settled:
+                        owed = list(_segments(self.record.runs_of(candidate, [seed]), candidate.setup.steps))
+                        yield from owed
+                        if not owed:
+                            self._settled.add((candidate.number, seed))
 
     def _search_segments(self) -> Iterator[Segment]:
         for candidate in self.record.candidates:
@@ -76,11 +94,15 @@ class Scheduler:
                 yield from _segments(judging_runs(self.record, candidate), candidate.setup.steps)
         for arm in self._searched:
             rungs, standings = self.plan.rung_steps(arm.setup.steps), self._arm_standings(arm)
-            allowed = entitlements(standings, len(rungs), self.plan.reduction, all_drawn=self._all_drawn(arm))
+            allowed = self._allowed(arm, standings)
             for each in standings:
                 candidate = self.record.candidates[each.number]
                 if candidate.role == "search" and allowed.get(each.number, -1) >= len(each.scores):
                     yield from _segments(judging_runs(self.record, candidate), rungs[len(each.scores)])
+
+    def _allowed(self, arm: Arm, standings: list[Standing]) -> dict[int, int]:
+        rungs = len(self.plan.rung_steps(arm.setup.steps))
+        return entitlements(standings, rungs, self.plan.reduction, all_drawn=self._all_drawn(arm))
 
     def _arm_standings(self, arm: Arm) -> list[Standing]:
         on_axes = [each for each in self.record.candidates if each.arm == arm.name and each.point is not None]

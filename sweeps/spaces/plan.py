@@ -143,6 +143,15 @@ class Plan(Strict):
         oracle = "; ORACLE: tuned on target labels" if self.is_oracle else ""
         return f"{self.dataset}, {' and '.join(map(str, backbones))}, {self.recipe} recipe{oracle}"
 
+    @property
+    def most_runs_at_once(self) -> int:
+        """An upper bound: every candidate on every task and seed."""
+        candidates = sum(self.samples + 1 if arm.axes else 1 for arm in self.arms) + bool(self.source_only)
+        return len(self.tasks) * max(
+            candidates * len(self.judging_seeds),
+            (len(self.arms) + 2 * (self.kind != "grid")) * len(self.final_seeds),
+        )
+
     def rung_steps(self, steps: int) -> tuple[int, ...]:
         """The steps at which candidates are compared, ending with the last."""
         return tuple(sorted({max(1, round(share * steps)) for share in self.rungs} | {steps}))

@@ -1,6 +1,7 @@
 import csv
 import shutil
 import subprocess
+from itertools import pairwise
 from statistics import fmean, stdev
 
 import pytest
@@ -155,9 +156,7 @@ def test_names_stay_text_in_spreadsheets_and_markdown(awkward):
     assert float(rows[2]["difference"]) < 0
 
     tokens = MarkdownIt("commonmark").enable("table").parse((awkward.folder / "tables/arms.md").read_text())
-    cells = [
-        token.children for before, token in zip(tokens, tokens[1:], strict=False) if before.type == "td_open"
-    ]  # noqa: RUF007
+    cells = [token.children for before, token in pairwise(tokens) if before.type == "td_open"]
     assert {child.type for cell in cells for child in cell} == {"text"}
     assert set(AWKWARD) <= {"".join(child.content for child in cell) for cell in cells}
 

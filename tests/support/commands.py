@@ -11,6 +11,7 @@ from sweeps.cli import launch
 from sweeps.cli.app import main
 from sweeps.cli.terminal import console
 from sweeps.execution.inline import run_inline
+from sweeps.record.store import Record
 from sweeps.reports import outputs
 
 TINY = ("--backbone", "lenet", "--steps", "8", "--set", "batch_size=4", "--set", "evaluations=2")
@@ -29,9 +30,9 @@ def uda_sweep(*words, page=False):
     """
     output = io.StringIO()
     with (
-        mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator)),
+        mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator, threads=1)),
         mock.patch.object(outputs, "write_report", outputs.write_report if page else lambda _: None),
-        mock.patch("sweeps.execution.inline.local_cores", lambda: 1),
+        mock.patch("sweeps.cli.launch.local_cores", lambda: 1),
         mock.patch.object(console, "_file", output),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),
@@ -39,3 +40,11 @@ def uda_sweep(*words, page=False):
     ):
         main([str(word) for word in words])
     return Finished(stop.value.code or 0, output.getvalue())
+
+
+def outcomes(folder):
+    """All that a sweep's runs found, without their timings."""
+    runs = Record(folder).runs
+    return {
+        key: [(each.step, each.scores, each.terms) for each in run.evaluations] for key, run in runs.items()
+    }

@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 import sys
@@ -5,12 +6,9 @@ import sys
 import pytest
 from pyarrow import parquet
 
-from sweeps.execution import worker
-from sweeps.execution.resources import Allocation, Limits, allocate
+from sweeps.execution import coordinator
 from sweeps.record.store import Record
 from sweeps.spaces.loading import shipped_spaces
-from sweeps.spaces.planning import make_plan
-from sweeps.spaces.schema import Space
 from tests.support.commands import TINY, uda_sweep
 from tests.support.simulation import GAMMA_SEARCH, simulated
 from uda_core.methods.registry import METHODS
@@ -118,7 +116,7 @@ def test_status_of_an_unfinished_search_shows_leaders_and_how_to_resume(tmp_path
 def test_a_long_run_is_committed_as_it_goes_with_the_same_result(tmp_path, shapes, monkeypatch):
     flags = ("train", "--method", "dada", "--dataset", shapes, "--tasks", "dark:light", *TINY)
     uda_sweep(*flags, "--out", "whole")
-    monkeypatch.setattr(worker, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(coordinator, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     uda_sweep(*flags, "--out", "pieces")
     (whole,), (pieces,) = (Record(tmp_path / name).runs.values() for name in ("whole", "pieces"))
     assert (len(whole.stretches), len(pieces.stretches)) == (1, 8)
@@ -149,17 +147,11 @@ def test_a_real_divergence_is_recorded_and_the_sweep_goes_on(tmp_path, shapes):
     }
 
 
-@pytest.mark.parametrize(
-    ("backbone", "limits", "gpus", "expected"),
-    [
-        ("lenet", Limits(), 0, Allocation(16, 1, 0)),
-        ("test_resnet", Limits(), 0, Allocation(1, 16, 0)),
-        ("test_resnet", Limits(max_concurrent=4), 0, Allocation(4, 4, 0)),
-        ("test_resnet", Limits(), 2, Allocation(2, 1, 1)),
-        ("lenet", Limits(trials_per_gpu=6), 2, Allocation(12, 1, 0.1666)),
-        ("lenet", Limits(trials_per_gpu=6, max_concurrent=2), 2, Allocation(2, 1, 1)),
-    ],
-)
-def test_cores_and_gpus_are_shared_out(shapes, backbone, limits, gpus, expected):
-    plan = make_plan("mdd", Space.parse({"method": "mdd", "dataset": str(shapes), "backbone": backbone})).plan
-    assert allocate(plan, limits, cores=16, gpus=gpus) == expected
+def test_a_sweep_says_what_it_will_cost_and_warns_of_fine_tuning_on_a_cpu(shapes, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    output = uda_sweep("train", "--method", "mdd", "--dataset", shapes, *TINY).output
+    assert re.search(r"Expect about \d+ s and [\d.]+ MB of disk", output)
+    assert "--frozen" not in output
+    flags = ("run", "--space", "emixnet_gamma", "--dataset", shapes, "--dry-run")
+    assert "takes days; with --frozen" in uda_sweep(*flags).output
+    assert "takes days" not in uda_sweep(*flags, "--frozen").output

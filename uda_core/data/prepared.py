@@ -24,3 +24,8 @@ class PreparedTask(Strict):
     """Each source row's class number, and whether it is in the validation split."""
     target: str
     target_test: str | None
+
+    @property
+    def files(self) -> list[str]:
+        names = (self.weights, self.source, self.source_labels, self.target, self.target_test)
+        return [name for name in names if name]

@@ -61,10 +61,11 @@ def _draw_features(axes: Axes, domains: tuple[NDArray[Any], NDArray[Any]]) -> No
     layout = TSNE(
         perplexity=min(30, len(rows) / 3), max_iter=500, init="random", random_state=0
     ).fit_transform(rows)
+    (x, y), split = layout.T, len(source)
     handles = {
-        "source": axes.scatter(*layout[: len(source)].T, color=BLUE, s=11, alpha=0.75, linewidths=0),
+        "source": axes.scatter(x[:split], y[:split], color=BLUE, s=11, alpha=0.75, linewidths=0),
         "target": axes.scatter(
-            *layout[len(source) :].T, color=ORANGE, s=14, alpha=0.75, linewidths=0, marker="^"
+            x[split:], y[split:], color=ORANGE, s=14, alpha=0.75, linewidths=0, marker="^"
         ),
     }
     axes.set_axis_off()

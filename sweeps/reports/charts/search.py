@@ -135,7 +135,7 @@ def _draw_axis(
         axes.set_xlim(-0.5, len(axis.choices) - 0.5)
     elif axis.log:
         axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if axis.high / axis.low < 300 else (1,)))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if axis.high / axis.low <= 100 else (1,)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     elif axis.integer:

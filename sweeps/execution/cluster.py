@@ -1,0 +1,67 @@
+"""What the Ray cluster has, what it can grow to, and work that needs one of its GPUs before training."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import ray
+import yaml
+
+from sweeps.execution.resources import Machines, has_gpus
+from sweeps.execution.shipping import Depot
+from sweeps.execution.startup import PRIVATE
+from uda_core.training.cost import Cost, measure_costs
+from uda_core.training.machine import best_device, configure_process
+from uda_core.training.run import RunSpec
+
+log = logging.getLogger(__name__)
+
+
+def _machines(resources: Mapping[str, float], count: int = 1) -> Machines:
+    return Machines(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), count)
+
+
+def present_machines() -> list[Machines]:
+    return [_machines(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def _launcher_machines() -> list[Machines]:
+    """All that `ray up`'s autoscaler may start. Ray has no call for it, but leaves its config on the head."""
+    path = Path("~/ray_bootstrap_config.yaml").expanduser()
+    if PRIVATE in ray.cluster_resources() or not path.exists():
+        return []
+    config = yaml.safe_load(path.read_bytes())
+    return [
+        _machines(
+            kind["resources"],
+            min(kind["max_workers"], config["max_workers"]) + (name == config["head_node_type"]),
+        )
+        for name, kind in config["available_node_types"].items()
+    ]
+
+
+def possible_machines() -> list[Machines]:
+    return _launcher_machines() or present_machines()
+
+
+def may_grow_unforeseen() -> bool:
+    """A cluster that we joined may have an autoscaler, such as KubeRay's, whose limits we cannot read."""
+    return PRIVATE not in ray.cluster_resources() and not _launcher_machines()
+
+
+def announce_wait_for_gpu() -> None:
+    if not has_gpus(present_machines()):
+        log.info("Waiting for the autoscaler to start a GPU node")
+
+
+# The worker ends afterwards, which frees the GPU's memory.
+@ray.remote(num_cpus=1, num_gpus=1, max_calls=1)
+def _costs_on_a_gpu(specs: Sequence[RunSpec], depot: Depot) -> list[Cost]:
+    configure_process(threads=1)
+    depot.fetch(name for spec in specs for name in spec.task.files)
+    return measure_costs(specs, best_device())
+
+
+def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:
+    announce_wait_for_gpu()
+    return ray.get(_costs_on_a_gpu.remote(specs, Depot.here()))

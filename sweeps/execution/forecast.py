@@ -1,0 +1,47 @@
+"""How long a sweep will take and how much disk it will need, from a few steps of its arms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from sweeps.execution.coordinator import Coordinator
+from sweeps.record.entries import RunKey
+from sweeps.record.store import KEPT_MODELS
+from uda_core.data.cache import Rows, cache_file
+from uda_core.training.cost import Cost
+from uda_core.training.run import RunSpec
+
+
+@dataclass(frozen=True)
+class Forecast:
+    seconds: float
+    disk_bytes: int
+    """The record at its largest."""
+
+
+def runs_to_measure(coordinator: Coordinator) -> list[RunSpec]:
+    """A run of the first arm, of the last, and of one between."""
+    arms = [each.number for each in coordinator.record.candidates if each.role in ("arm", "paper")]
+    return [
+        coordinator.spec(RunKey(number, 0, 0)) for number in sorted({arms[0], arms[len(arms) // 2], arms[-1]})
+    ]
+
+
+def forecast(coordinator: Coordinator, costs: Sequence[Cost], runs_at_once: int) -> Forecast | None:
+    if not costs:
+        return None
+    record, plan = coordinator.record, coordinator.record.plan
+    steps = max(0, plan.expected_steps() - record.steps_done())
+    seconds = steps * fmean(cost.step_seconds for cost in costs) / runs_at_once
+
+    # At most about a quarter of the candidates wait at each rung. Finished models have no optimiser state.
+    waiting = (
+        sum(bool(arm.axes) for arm in plan.arms) * plan.samples * plan.search_seeds * len(plan.rungs) / 4
+    )
+    checkpoints = min(plan.most_runs_at_once, len(plan.tasks) * (waiting + KEPT_MODELS / 2) + runs_at_once)
+    values = fmean(
+        len(Rows(cache_file(task.target))) * (plan.evaluations + task.classes * (1 + len(plan.rungs) / 2))
+        for task in coordinator.tasks
+    )
+    disk = checkpoints * max(cost.checkpoint_bytes for cost in costs) + plan.most_runs_at_once * 4 * values
+    return Forecast(seconds, round(disk))

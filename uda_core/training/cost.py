@@ -1,0 +1,54 @@
+"""What a run will cost, from a few real steps."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+
+from uda_core.training.run import RunSpec
+from uda_core.training.trainer import Trainer
+
+_TIMED_STEPS = 3
+_SMALL_BATCH = 2
+
+
+@dataclass(frozen=True)
+class Cost:
+    step_seconds: float
+    checkpoint_bytes: int
+    gpu_memory: tuple[int, int] | None
+    """Bytes that a step took at its peak, and bytes that the GPU has."""
+
+
+def measure_costs(specs: Sequence[RunSpec], device: torch.device) -> list[Cost]:
+    """A run that raises is left out. It will raise again when it trains, and be recorded then."""
+    costs = []
+    for spec in specs:
+        with suppress(Exception):
+            costs.append(_measure(spec, device))
+    return costs
+
+
+def _measure(spec: RunSpec, device: torch.device) -> Cost:
+    """Fine-tuning on a CPU is timed on a tiny batch and scaled up, as one full step can take a minute."""
+    batch_size = int(spec.settings["batch_size"])
+    shrunk = device.type == "cpu" and spec.task.backbone.mode == "finetune"
+    settings = spec.settings | {"steps": 100, "batch_size": _SMALL_BATCH if shrunk else batch_size}
+    trainer = Trainer(
+        spec.model_copy(update={"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}),
+        device,
+    )
+    # The first step also allocates, and on a GPU tries out algorithms that take more memory.
+    trainer.advance(1)
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    started = time.perf_counter()
+    steps = trainer.advance(1 + _TIMED_STEPS, seconds=1).step - 1
+    seconds = (time.perf_counter() - started) / steps * (batch_size / _SMALL_BATCH if shrunk else 1)
+    memory = (
+        (torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]) if device.type == "cuda" else None
+    )
+    return Cost(seconds, len(trainer.checkpoint()), memory)
