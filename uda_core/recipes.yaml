@@ -44,5 +44,7 @@
   set: {crop: jitter}
 - when: {recipe: [tuned], method: [mdd, emixnet], mode: [frozen, scratch]}
   set: {eta0: 0.3}
+- when: {recipe: [tuned], method: [source_only], mode: [finetune]}
+  set: {lr: 0.01, lr_decay: 10}
 - when: {recipe: [tuned], method: [dada]}
   set: {supervised_reduction: mean, separation_reduction: mean, lambda_consistency: 0.001}

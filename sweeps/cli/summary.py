@@ -159,6 +159,14 @@ def _show_winner(results: Results) -> None:
 def _show_arms(results: Results) -> None:
     table = arm_table(Comparison(results))
     printed = [[table.printed_title], *table.printed_rows] if table.printed_rows else []
-    show(columns([*table.rows, *printed], table.header, numbers=table.number_columns))
+    whole = columns([*table.rows, *printed], table.header, numbers=table.number_columns)
+    if console.measure(whole, options=console.options.update_width(10_000)).maximum <= console.width:
+        show(whole)
+    else:
+        # The average, and the difference and verdict if there are any.
+        kept = 3 if len(table.rows) > 1 else 1
+        header, *rows = ([row[0], *row[-kept:]] for row in (table.header, *table.rows))
+        show(columns(rows, header, numbers=(1, 2)))
+        console.print("The report has the whole table, which is too wide for this terminal.", style="dim")
     for note in table.notes:
         console.print(note, style="dim", soft_wrap=not console.is_terminal)

@@ -12,7 +12,8 @@ from sweeps.reports.tables import difference_text
 class Line:
     name: str
     value: str
-    remark: str
+    verdict: str = ""
+    remark: str = ""
     sign: int = 0
 
 
@@ -84,8 +85,14 @@ def _line(comparison: Comparison, arm: ComparedArm) -> Line:
             "reference" if comparison.references and arm.name not in comparison.references else "",
         )
     digits = 2 if comparison.measures_accuracy else 4
-    gap = f"{difference_text(difference, digits)} against {comparison.references[arm.name].name}"
-    return Line(arm.name, value, ": ".join(filter(None, (comparison.verdict(arm), gap))), difference.sign)
+    against = "" if comparison.shared_reference else f" against {comparison.references[arm.name].name}"
+    return Line(
+        arm.name,
+        value,
+        comparison.verdict(arm),
+        difference_text(difference, digits) + against,
+        difference.sign,
+    )
 
 
 def _verdicts(comparison: Comparison) -> str:
@@ -101,12 +108,14 @@ def _verdicts(comparison: Comparison) -> str:
         )
     if "" in verdicts:
         return "One seed gives no verdict on the arms. Add seeds with --seeds."
-    references = {reference.name for reference in comparison.references.values()}
-    against = references.pop() if len(references) == 1 else "their references"
+    against = comparison.shared_reference or "its reference"
+    if set(verdicts) == {"cannot tell"}:
+        return f"No arm can be told apart from {against}."
     phrases = {
         "cannot tell": "too close to tell",
-        "higher score": "with a higher score",
-        "lower score": "with a lower score",
+        "higher score": "higher-scoring",
+        "lower score": "lower-scoring",
     }
-    counts = ", ".join(f"{verdicts.count(each)} {phrases.get(each, each)}" for each in sorted(set(verdicts)))
-    return f"Against {against}: {counts}."
+    counts = [(verdicts.count(each), phrases.get(each, each)) for each in sorted(set(verdicts))]
+    said = ", ".join(f"{count} {'arm is' if count == 1 else 'arms are'} {phrase}" for count, phrase in counts)
+    return f"Compared with {comparison.shared_reference or 'their references'}, {said}."

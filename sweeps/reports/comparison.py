@@ -67,6 +67,8 @@ class Comparison:
         self.arms = [self._arm(name, candidate) for name, candidate in self._entrants().items()]
         by_name = {arm.name: arm for arm in self.arms}
         self.references = {name: by_name[reference] for name, reference in self._reference_names().items()}
+        names = {reference.name for reference in self.references.values()}
+        self.shared_reference = names.pop() if len(names) == 1 else None
 
     def difference(self, arm: ComparedArm) -> Difference | None:
         """None for a reference, and unless every run of both arms finished."""

@@ -108,11 +108,12 @@ def _notes(comparison: Comparison) -> list[str]:
         )
     elif others:
         corrected = f", corrected for {others} comparisons," if others > 1 else ""
-        pairs = {name: reference.name for name, reference in comparison.references.items()}
-        between = "; ".join(f"{name} from {reference}" for name, reference in pairs.items())
-        shared = set(pairs.values())
+        pairs = "; ".join(
+            f"{name} from {reference.name}" for name, reference in comparison.references.items()
+        )
+        between = f"from {comparison.shared_reference}" if comparison.shared_reference else f"({pairs})"
         notes.append(
-            f"Differences {f'from {shared.pop()}' if len(shared) == 1 else f'({between})'} "
+            f"Differences {between} "
             f"are paired by task and seed. Their 95% intervals{corrected} "
             "cover other seeds on these same tasks, not other tasks."
         )

@@ -11,7 +11,7 @@ from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
 _TIMED_STEPS = 3
-_SMALL_BATCH = 2
+_CPU_BATCH_PIXELS = 4 * 224 * 224
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ def measure_costs(specs: Sequence[RunSpec], device: torch.device) -> list[Cost]:
 
 
 def _measure(spec: RunSpec, device: torch.device) -> Cost:
-    """Fine-tuning on a CPU is timed on a tiny batch and scaled up, as one full step can take a minute."""
+    """On a CPU large images are timed on a small batch and scaled up, as one full step can take a minute."""
     batch_size = int(spec.settings["batch_size"])
-    shrunk = device.type == "cpu" and spec.task.backbone.mode == "finetune"
-    settings = spec.settings | {"steps": 100, "batch_size": _SMALL_BATCH if shrunk else batch_size}
+    timed_size = batch_size
+    if device.type == "cpu" and spec.task.pixels:
+        timed_size = min(batch_size, max(2, _CPU_BATCH_PIXELS // spec.task.pixels.size**2))
+    settings = spec.settings | {"steps": 100, "batch_size": timed_size}
     trainer = Trainer(
         spec.model_copy(update={"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}),
         device,
@@ -47,7 +49,7 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
         torch.cuda.reset_peak_memory_stats()
     started = time.perf_counter()
     steps = trainer.advance(1 + _TIMED_STEPS, seconds=1).step - 1
-    seconds = (time.perf_counter() - started) / steps * (batch_size / _SMALL_BATCH if shrunk else 1)
+    seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
     memory = (
         (torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]) if device.type == "cuda" else None
     )

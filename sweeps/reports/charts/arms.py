@@ -64,8 +64,7 @@ def paired_differences(comparison: Comparison) -> Iterator[Chart]:
     differences = {name: difference for name, difference in found.items() if difference}
     if not any(difference.interval for difference in differences.values()):
         return
-    references = {comparison.references[name].name for name in differences}
-    against = references.pop() if len(references) == 1 else "each arm's reference"
+    against = comparison.shared_reference or "each arm's reference"
     unit = "points of accuracy" if comparison.measures_accuracy else measure_label(comparison)
     draw = partial(_draw_differences, differences=differences, unit=unit)
     yield Chart(
