@@ -1,15 +1,25 @@
 """Errors that the user can mend, each worded as one line that names the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from pydantic import ValidationError
 
-_MOST_NAMES_LISTED = 20
+MOST_NAMES_LISTED = 20
+_LONGEST_CAUSE = 200
 
 
 class InputError(Exception):
     """A flag, file or setting is wrong."""
+
+
+def some_of(names: Sequence[str], most: int = MOST_NAMES_LISTED) -> str:
+    return ", ".join(names[:most]) + (", ..." if names[most:] else "")
+
+
+def one_line(error: Exception) -> str:
+    """A library's complaint, cut to fit in ours."""
+    return " ".join(str(error).split())[:_LONGEST_CAUSE]
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
@@ -17,9 +27,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     by_lower_case = {option.lower(): option for option in valid}
     if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
         return InputError(f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?")
-    options = list(by_lower_case.values())
-    listed = ", ".join(options[:_MOST_NAMES_LISTED]) + (", ..." if options[_MOST_NAMES_LISTED:] else "")
-    return InputError(f"unknown {kind} {name!r}; choose from {listed}")
+    return InputError(f"unknown {kind} {name!r}; choose from {some_of(list(by_lower_case.values()))}")
 
 
 def invalid(error: ValidationError) -> InputError:

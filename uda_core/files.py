@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and naming things by their content."""
+"""Reading text, writing files whole or not at all, and naming things by their content."""
 
 import hashlib
 import json
@@ -6,6 +6,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from uda_core.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 @contextmanager

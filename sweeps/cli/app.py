@@ -176,6 +176,63 @@ def publish(
     raise typer.Exit(0 if complete else 1)
 
 
+@app.command()
+def data(
+    dataset: Dataset = None,
+    data_root: DataRoot = None,
+    tasks: Tasks = None,
+    backbone: Backbone = None,
+    frozen: Frozen = None,
+    assignments: Assignments = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what was found and prepare nothing.")] = False,
+    clear: Annotated[bool, Option("--clear", help="Empty the cache.")] = False,
+) -> None:
+    """Show a dataset and prepare its cache; without --dataset, list the cache."""
+    if dataset is None and (tasks or backbone or frozen or assignments or dry_run):
+        raise InputError("those flags need --dataset")
+    if dataset is not None and clear:
+        raise InputError("--clear empties the whole cache, so it takes no --dataset")
+    from sweeps.cli.data import empty_cache, show_cache, show_dataset
+
+    if dataset is None:
+        empty_cache() if clear else show_cache()
+    else:
+        flags = {"dataset": dataset, "tasks": tasks, "backbone": backbone, "frozen": frozen}
+        show_dataset(flags, assignments or (), data_root, prepare=not dry_run)
+
+
+@app.command()
+def export(
+    out: Folder,
+    tasks: Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of them.")] = None,
+    run: Annotated[str | None, Option(metavar="RUN_ID", help="This run instead of the best.")] = None,
+    to: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="By default, OUT/models/SOURCE-TARGET.")
+    ] = None,
+) -> None:
+    """Write each task's best-scoring finished run as a model."""
+    from sweeps.cli.export import export_models
+    from sweeps.record.store import Record
+
+    export_models(Record(out), tasks, run, to and to.expanduser())
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `export` wrote.")],
+    inputs: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="An image, a folder or list of them, or a table.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .csv or .parquet file; by default, CSV is printed.")
+    ] = None,
+) -> None:
+    """Give a label and a confidence for each image or row."""
+    from sweeps.cli.predict import write_predictions
+
+    write_predictions(model, inputs, out and out.expanduser())
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 if runs failed or went unpublished, 2 on bad input, or 128 + a signal."""
     arguments = sys.argv[1:] if arguments is None else arguments

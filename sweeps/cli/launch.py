@@ -47,6 +47,18 @@ _SPACE_FLAGS = ("dataset", "tasks", "backbone", "frozen", "steps", "samples", "s
 _WANDB_SECONDS, _WANDB_SHARE, _WANDB_PATIENCE = 30, 0.05, 15
 
 
+def parse_assignments(assignments: Sequence[str]) -> dict[str, str]:
+    assigned = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if key in _SPACE_FLAGS:
+            raise InputError(f"{key} has a flag of its own: --{key}")
+        assigned[key] = value
+    return assigned
+
+
 @dataclass(frozen=True)
 class Request:
     flags: dict[str, object]
@@ -60,17 +72,9 @@ class Request:
 
     @classmethod
     def from_flags(cls, given: Mapping[str, Any], arguments: Sequence[str]) -> Self:
-        assigned = {}
-        for assignment in given["assignments"] or ():
-            key, equals, value = (part.strip() for part in assignment.partition("="))
-            if not equals:
-                raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
-            if key in _SPACE_FLAGS:
-                raise InputError(f"{key} has a flag of its own: --{key}")
-            assigned[key] = value
         return cls(
             flags={name: given.get(name) for name in _SPACE_FLAGS},
-            assigned=assigned,
+            assigned=parse_assignments(given["assignments"] or ()),
             data_root=Path(given["data_root"]) if given["data_root"] else None,
             out=Path(given["out"]).expanduser() if given["out"] else None,
             wandb=None if given["wandb"] is None else Project.parse(given["wandb"]),
@@ -83,7 +87,9 @@ class Request:
 def launch(name: str, space: Space, request: Request, limits: Limits | None) -> int:
     """Without `limits`, train in this process. Returns the exit status."""
     started = time.monotonic()
-    planned = make_plan(name, space, request.flags, request.assigned, request.data_root)
+    planned = make_plan(
+        name, space, request.flags, request.assigned, request.data_root, download=not request.dry_run
+    )
     folder = request.out or default_folder(planned.plan)
     plan = reconcile(folder, planned.plan, accept_code_change=request.accept_code_change).plan
     on_this_machine = not (limits and limits.address)

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sweeps.record.entries import Header
+from sweeps.record.exporting import columns_file
 from sweeps.record.provenance import code_fingerprint, this_launch
 from sweeps.record.store import HEADER, Record, read_header
 from sweeps.record.truth import store_rows
@@ -95,3 +96,6 @@ def _store_rows(folder: Path, planned: Planned) -> None:
         store_rows(
             folder, fingerprint, index.table, source_split(index)[1] if fingerprint in sources else None
         )
+    for task in planned.tasks:
+        if task.columns:
+            write_whole(columns_file(folder, task.source.fingerprint), task.columns.model_dump_json())

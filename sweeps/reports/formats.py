@@ -1,12 +1,11 @@
 """A table as Markdown, CSV and LaTeX. Names that users chose stay text in each."""
 
-import csv
-import io
 import re
 
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.published import AVERAGE, printed_figure
 from sweeps.reports.tables import DAGGER, TICK, TextTable
+from uda_core.spreadsheets import csv_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -89,11 +88,6 @@ def as_latex(table: TextTable) -> str:
     return "\n".join(lines) + "\n"
 
 
-def spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 def as_csv(comparison: Comparison, table: TextTable) -> str:
     """The same layout with a column for each number, at full precision."""
     plan, shown = comparison.plan, comparison.plan.presentation
@@ -134,8 +128,4 @@ def as_csv(comparison: Comparison, table: TextTable) -> str:
         rows.append(
             [*row, comparison.verdict(arm), len(comparison.seeds), problems, measure, plan.protocol, same]
         )
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
-    return text.getvalue()
+    return csv_text(rows)

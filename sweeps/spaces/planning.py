@@ -1,5 +1,6 @@
 """From a space and the user's flags to a plan. Whatever can be refused is refused here, before Ray starts."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +10,15 @@ from sweeps.spaces.plan import ORACLE, Plan, PlannedTask, Presentation
 from sweeps.spaces.schema import Options, Space
 from uda_core.data.catalogue import BENCHMARKS
 from uda_core.data.dataset import Dataset, Task
-from uda_core.data.prepare import prepare_task
+from uda_core.data.prepare import prepare_tasks
 from uda_core.data.prepared import PreparedTask
 from uda_core.errors import InputError, unknown
 from uda_core.models.backbones import check_backbone
-from uda_core.models.spec import BackboneSpec
+from uda_core.models.spec import TABLE, BackboneSpec
 from uda_core.scores import SCORES
 from uda_core.training.run import RunSpec
 
+log = logging.getLogger(__name__)
 _GRID_SEEDS = 3
 
 
@@ -28,10 +30,7 @@ class Planned:
     tasks: list[Task] = field(repr=False)
 
     def prepare(self) -> list[PreparedTask]:
-        return [
-            prepare_task(task, planned.backbone)
-            for task, planned in zip(self.tasks, self.plan.tasks, strict=True)
-        ]
+        return prepare_tasks(zip(self.tasks, (task.backbone for task in self.plan.tasks), strict=True))
 
 
 def make_plan(
@@ -40,6 +39,8 @@ def make_plan(
     flags: Mapping[str, object] | None = None,
     assigned: Mapping[str, object] | None = None,
     data_root: Path | None = None,
+    *,
+    download: bool = True,
 ) -> Planned:
     """`flags` replace top-level keys of the space. `assigned` is what `--set` gave: options or settings."""
     flags = {key: value for key, value in (flags or {}).items() if value is not None}
@@ -56,8 +57,10 @@ def make_plan(
     if space.score not in (*SCORES, ORACLE):
         raise unknown("score", space.score, (*SCORES, ORACLE))
 
-    dataset = Dataset(space.dataset, data_root)
+    dataset = Dataset(space.dataset, data_root, download=download)
     tasks = dataset.tasks(space.tasks)
+    if space.backbone and tasks[0].columns:
+        log.warning(f"feature tables need no backbone, so {space.backbone} is not used")
     planned_tasks = tuple(_planned_task(task, space) for task in tasks)
     if space.score == ORACLE and (blind := [task.name for task in planned_tasks if not task.labelled]):
         raise InputError(f"the oracle score needs target labels, and {blind[0]} has none")
@@ -124,7 +127,9 @@ def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **
     )
 
 
-def _planned_task(task: Task, space: Space) -> PlannedTask:
+def _backbone(task: Task, space: Space) -> BackboneSpec:
+    if task.columns:
+        return TABLE
     backbone = BackboneSpec(
         name=space.backbone or task.default_backbone,
         frozen=space.frozen,
@@ -132,11 +137,15 @@ def _planned_task(task: Task, space: Space) -> PlannedTask:
         image_size=space.image_size,
     )
     check_backbone(backbone)
+    return backbone
+
+
+def _planned_task(task: Task, space: Space) -> PlannedTask:
     return PlannedTask(
         name=task.name,
         short=task.short,
         classes=tuple(task.source.classes),
-        backbone=backbone,
+        backbone=_backbone(task, space),
         labelled=bool((task.target_test or task.target).classes),
         source_data=task.source.fingerprint,
         target_data=task.target.fingerprint,

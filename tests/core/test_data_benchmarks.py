@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from torchvision import datasets
 
+from tests.support.commands import uda_sweep
 from tests.support.images import write_classes
 from tests.support.layouts import CLASSES, LAYOUTS, digit_arrays, write_benchmark
 from uda_core.data import digits
@@ -85,6 +86,20 @@ def test_imageclef_sorted_into_class_folders_may_keep_its_flat_list(tmp_path):
     expected = contents(Dataset("imageclef", tmp_path))
     (home / "pList.txt").write_text("".join(f"p/{n:04}.jpg {n}\n" for n in range(12)) + "p/0000.jpg 11\n")
     assert contents(Dataset("imageclef", tmp_path)) == expected
+
+
+@pytest.mark.parametrize(("layout", "labelled"), [("lists_beside", False), ("numbered_folders", True)])
+def test_imageclef_takes_a_list_without_labels(tmp_path, layout, labelled):
+    home = write_benchmark(tmp_path, "imageclef", layout, per_class=1) / "imageclef"
+    (home / "pList.txt").write_text("p/0000.jpg\np/0002.jpg\n")
+    target = Dataset("imageclef", tmp_path).tasks("C:P")[0].target
+    assert (len(target), target.classes) == (2, ["airplane", "bird"] * labelled)
+
+
+def test_a_dry_run_downloads_no_digits(tmp_path, empty_cache):
+    finished = uda_sweep("train", "--method", "dan", "--dataset", "digits", "--dry-run")
+    assert finished.status == 2
+    assert "a dry run downloads nothing" in finished.output
 
 
 def test_imageclef_numbered_from_one_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,12 @@ import torch
 from PIL import Image
 from torchvision import transforms
 
-from tests.support.images import picture, write_domains
+from tests.support.images import picture, touch, write_domains
 from tests.support.runs import image_task
-from uda_core.data import cache, prepare
-from uda_core.data.cache import Rows, cache_file, cached, write_rows
+from uda_core.data import cache, prepare, sources
+from uda_core.data.cache import Rows, cache_file, cached, lock_of, write_rows
 from uda_core.data.dataset import Dataset
+from uda_core.data.housekeeping import clear_cache
 from uda_core.data.sources import FileSource
 from uda_core.errors import InputError
 
@@ -153,6 +155,7 @@ def transparent_palette():
         ("palette.gif", transparent_palette(), (255, 255, 255)),
         ("deep.png", Image.new("I;16", (20, 20), 0x4000), (64, 64, 64)),
         ("deep.tif", Image.new("I;16B", (20, 20), 0x4040), (64, 64, 64)),
+        ("deep.pgm", Image.new("I", (20, 20), 0x4040), (64, 64, 64)),
         ("one_bit.bmp", Image.new("1", (20, 20), 1), (255, 255, 255)),
         ("dot.png", Image.new("RGB", (1, 1), (1, 2, 3)), (1, 2, 3)),
         ("sliver é.webp", Image.new("RGB", (900, 2), (0, 0, 0)), (0, 0, 0)),
@@ -176,15 +179,35 @@ def test_photographs_are_turned_upright(tmp_path):
     np.testing.assert_array_equal(stored(image_task(tmp_path, name="dtn").target), [np.asarray(upright)])
 
 
-def test_all_unreadable_images_are_named_at_once_and_nothing_half_made_is_kept(folder):
-    bad = [folder / "light/bar" / name for name in ("cut.png", "empty.jpg", "text.png")]
-    for path, content in zip(
-        bad, ((folder / "light/bar/0_0.png").read_bytes()[:200], b"", b"<p>"), strict=True
-    ):
-        path.write_bytes(content)
+def test_all_unreadable_images_are_named_at_once_and_nothing_half_made_is_kept(folder, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_PIXELS", 40 * 40)
+    (folder / "dark/bar/cut.png").write_bytes((folder / "light/bar/0_0.png").read_bytes()[:200])
+    (folder / "light/bar/empty.jpg").touch()
+    (folder / "light/bar/gone.jpg").symlink_to(folder / "nowhere.jpg")
+    picture(0, "light", 0, size=41).save(folder / "light/bar/huge.png")
+    (folder / "light/bar/text.png").write_text("<p>")
+    names = r"5 of .*dark/bar/cut.png, .*empty.jpg, .*gone.jpg, .*huge.png \(over the limit.*text.png$"
     for _ in range(2):
-        with pytest.raises(InputError, match=r"3 of light's .*bar/cut.png, bar/empty.jpg, bar/text.png"):
+        with pytest.raises(InputError, match=names):
             image_task(folder, name="lenet")
+
+
+def test_the_disk_is_checked_before_an_image_is_decoded(folder, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=9 * 32 * 32 * 3 - 1))
+    monkeypatch.setattr(FileSource, "image", None)
+    with pytest.raises(InputError, match=r"needs 27\.6 kB more.*UDA_CACHE_DIR"):
+        image_task(folder, name="dtn")
+
+
+def test_clearing_spares_other_files_and_what_is_being_written(folder, empty_cache):
+    prepared = image_task(folder, name="lenet")
+    touch(empty_cache, "downloads/usps.bz2", "labels/mine.csv", f"pixels/.{'0' * 16}.arrow.7.partial")
+    with lock_of(cache_file(prepared.source)):
+        assert clear_cache() > 9 * 28 * 28
+    left = {
+        path.relative_to(empty_cache).as_posix() for path in empty_cache.glob("*/*") if path.suffix != ".lock"
+    }
+    assert left == {"downloads/usps.bz2", "labels/mine.csv", prepared.source}
 
 
 def test_a_source_too_small_to_split_is_refused(tmp_path):

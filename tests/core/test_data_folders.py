@@ -1,6 +1,5 @@
-"""A user's own folders, image lists, and tasks as they are written on the command line."""
+"""A user's own folders, and tasks as they are written on the command line."""
 
-import shutil
 import string
 import unicodedata
 
@@ -8,26 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.images import write_classes, write_domains
+from tests.support.commands import uda_sweep
+from tests.support.images import touch, write_domains
 from tests.support.layouts import write_benchmark
 from uda_core.data.dataset import Dataset
-from uda_core.data.folders import folder_entries, list_entries
+from uda_core.data.folders import folder_entries
 from uda_core.data.sources import Entry
 from uda_core.errors import InputError
 
-LISTED = ("a.jpg", "with space 7.JPEG", "x,y.png", "cat/same.jpg", "dog/same.jpg", "bobcat/same.jpg")
 SPELLINGS = {
     "art": ("art", "Ar", "ART"),
     "clipart": ("clipart", "cl", "Clip Art"),
     "real_world": ("real_world", "Real World", "RealWorld", "Rw", "real"),
 }
-
-
-def touch(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(name)
-    return folder
 
 
 def test_images_are_labelled_by_their_top_folder_and_strays_are_skipped(tmp_path):
@@ -56,11 +48,10 @@ def test_linked_class_folders_are_followed(tmp_path):
     assert [entry.label for entry in folder_entries(tmp_path / "domain")] == ["cat", "dog"]
 
 
-def test_a_broken_link_is_named(tmp_path):
-    write_domains(tmp_path, ["dark", "light"], per_class=1)
-    (tmp_path / "light/bar/gone.jpg").symlink_to(tmp_path / "nowhere.jpg")
-    with pytest.raises(InputError, match=r"gone\.jpg"):
-        Dataset(str(tmp_path)).tasks()
+def test_a_link_back_to_a_parent_is_not_followed(tmp_path):
+    touch(tmp_path, "cat/1.jpg")
+    (tmp_path / "cat/up").symlink_to(tmp_path)
+    assert folder_entries(tmp_path) == [Entry("cat/1.jpg", "cat")]
 
 
 def test_default_tasks_are_all_pairs_with_a_labelled_source(tmp_path):
@@ -75,15 +66,30 @@ def test_row_order_does_not_follow_the_class_folders(shapes):
     assert set(labels[:12]) == set(labels[-12:]) == {"bar", "block", "cross"}
 
 
-def test_target_classes_that_the_source_lacks_are_reported(tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr(
-        "uda_core.data.dataset.log.warning", lambda text, *values: warnings.append(text % values)
-    )
-    write_classes(tmp_path / "a", "a", ("cat", "dog"), per_class=1)
-    shutil.copytree(tmp_path / "a/cat", tmp_path / "b/Cat")
-    Dataset(str(tmp_path)).tasks("a:b")
-    assert warnings == ["a lacks 1 of b's classes, such as 'Cat'; accuracy counts their rows as wrong"]
+def test_classes_are_matched_by_name_and_those_that_the_source_lacks_are_reported(tmp_path):
+    touch(tmp_path, "a/big cat/1.jpg", "a/dog/1.jpg", "a/emu/1.jpg", "b/Big_Cat/1.jpg", "b/fox/1.jpg")
+    assert Dataset(str(tmp_path)).tasks("a:b")[0].target.classes == ["big cat", "fox"]
+    shown = uda_sweep("data", "--dataset", tmp_path, "--tasks", "a:b", "--backbone", "lenet", "--dry-run")
+    assert "a lacks 1 of b's classes, such as 'fox'; accuracy counts their rows as wrong" in shown.output
+    assert "a->b: absent from the target: dog, emu" in shown.output
+
+
+def test_a_target_whose_folders_are_no_classes_is_unlabelled(tmp_path):
+    touch(tmp_path, "a/cat/1.jpg", "a/dog/1.jpg", "b/unsorted/1.jpg")
+    (task,) = Dataset(str(tmp_path)).tasks()
+    assert (task.name, task.target.labels) == ("a->b", [None])
+
+
+def test_sweeps_empty_folders_and_notes_beside_the_domains_are_none(tmp_path):
+    touch(tmp_path, "images/a/cat/1.jpg", "images/a/dog/1.jpg", "images/b/1.jpg", "images/docs/a.pdf")
+    touch(tmp_path, "runs/first/sweep.json", "runs/first/figures/score.png", "README.txt", "predictions.csv")
+    assert [task.name for task in Dataset(str(tmp_path)).tasks()] == ["a->b"]
+
+
+def test_too_many_classes_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("uda_core.data.dataset.MOST_CLASSES", 2)
+    with pytest.raises(InputError, match="at most 2 classes, not 3"):
+        Dataset(str(touch(tmp_path, "a/x/1.jpg", "a/y/1.jpg", "a/z/1.jpg", "b/1.jpg"))).tasks()
 
 
 @pytest.mark.parametrize(
@@ -93,7 +99,7 @@ def test_target_classes_that_the_source_lacks_are_reported(tmp_path, monkeypatch
         (["a/1.jpg", "b/1.jpg"], None, "none can be the source"),
         (["a/x/1.jpg", "b/1.jpg"], "a:b", "a needs at least two classes"),
         (["a/x/1.jpg", "a/y/1.jpg", "a/2.jpg", "b/1.jpg"], "a:b", "without a class, such as 2.jpg"),
-        (["a/x/1.jpg", "a/y/1.jpg", "b/notes.txt"], "a:b", "b holds no images"),
+        (["a/x/1.jpg", "a/y/1.jpg", "b/notes.txt"], "a:b", "two domains.*it has images for a$"),
     ],
 )
 def test_an_unusable_folder_is_refused_with_its_cause(tmp_path, files, written, message):
@@ -107,57 +113,6 @@ def test_an_unusable_folder_is_refused_with_its_cause(tmp_path, files, written, 
 def test_an_unknown_dataset_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         Dataset(name)
-
-
-@pytest.fixture(scope="module")
-def read_list(tmp_path_factory):
-    folder = touch(tmp_path_factory.mktemp("listed"), *LISTED)
-
-    def read(content):
-        (folder / "list.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list_entries(folder / "list.txt", folder)
-
-    return read
-
-
-@given(
-    rows=st.lists(st.tuples(st.sampled_from(LISTED), st.integers(0, 99)), min_size=1, max_size=5),
-    path=st.sampled_from(["{}", "./{}", "/home/some one/data/{}", '"c/{}"', "  ../{}"]),
-    slash=st.sampled_from("/\\"),
-    separator=st.sampled_from([" ", "\t", ",", ", ", ";", "   0"]),
-    line_end=st.sampled_from(["\n", "\r\n", "\r", " \n\n"]),
-    start=st.sampled_from(["", "\ufeff", "\n"]),
-)
-def test_lists_are_read_whatever_their_punctuation(read_list, rows, path, slash, separator, line_end, start):
-    lines = [f"{path.format(name).replace('/', slash)}{separator}{label}" for name, label in rows]
-    assert read_list(start + line_end.join(lines)) == [Entry(name, str(label)) for name, label in rows]
-
-
-@given(st.binary(max_size=30) | st.lists(st.sampled_from([*LISTED, *' \n,"/1-'])).map("".join))
-def test_any_list_is_read_or_refused_in_one_line(read_list, content):
-    try:
-        entries = read_list(content)
-    except InputError as refusal:
-        assert len(str(refusal).splitlines()) == 1
-    else:
-        assert entries
-        assert all(entry.name in LISTED and entry.label.isdigit() for entry in entries)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("\n", "is empty"),
-        ("a.jpg 0\n\na.jpg", "line 3: expected a path and a class number"),
-        ("a.jpg -1", "line 1: expected a path and a class number"),
-        ("b.jpg 0", "line 1: 'b.jpg' names no single image"),
-        ("same.jpg 0", "names no single image"),
-        ("a.jpg 0".encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_a_bad_list_is_refused_with_its_cause(read_list, content, message):
-    with pytest.raises(InputError, match=message):
-        read_list(content)
 
 
 @pytest.fixture(scope="module")

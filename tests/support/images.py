@@ -31,3 +31,11 @@ def write_domains(root, domains, **options):
     for domain in domains:
         write_classes(root / domain, domain, **options)
     return root
+
+
+def touch(folder, *names):
+    """Files that differ from each other, for tests that never decode them."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    return folder

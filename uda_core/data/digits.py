@@ -11,7 +11,7 @@ from PIL import Image
 
 from uda_core.data.cache import cache_root
 from uda_core.data.sources import ArraySource, file_stamp
-from uda_core.errors import InputError
+from uda_core.errors import InputError, one_line
 
 Arrays = tuple[NDArray[Any], NDArray[Any]]
 log = logging.getLogger(__name__)
@@ -77,9 +77,14 @@ def _find(domain: str, file: str, root: Path | None) -> Path | None:
     return next((folder for folder in folders if (folder / file).is_file()), None)
 
 
-def _download(domain: str, file: str, train: bool) -> Path:
+def _download(domain: str, file: str, train: bool, allowed: bool) -> Path:
     if domain == "syn":
         raise InputError(f"{file} was not found; get it from {SYN_HOME} and put it in --data-root")
+    if not allowed:
+        raise InputError(
+            f"{domain.upper()} is not here yet, and a dry run downloads nothing; "
+            "fetch it with `uda-sweep data --dataset digits`, or put it in --data-root"
+        )
     folder = cache_root() / "downloads"
     log.info("Downloading %s through torchvision to %s", domain.upper(), folder)
     try:
@@ -94,15 +99,16 @@ def _download(domain: str, file: str, train: bool) -> Path:
     return folder
 
 
-def digit_source(domain: str, root: Path | None, *, train: bool) -> ArraySource:
+def digit_source(domain: str, root: Path | None, *, train: bool, download: bool = True) -> ArraySource:
     file = _FILES[domain][0 if train else 1]
-    folder = _find(domain, file, root) or _download(domain, file, train)
+    folder = _find(domain, file, root) or _download(domain, file, train, download)
 
     def load() -> Arrays:
         try:
             return _read_mat(folder / file) if file.endswith(".mat") else _read_grey(domain, folder, train)
         except Exception as error:  # Each format's reader raises its own kinds.
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"{folder / file} cannot be read ({cause}); delete or replace it") from error
+            raise InputError(
+                f"{folder / file} cannot be read ({one_line(error)}); delete or replace it"
+            ) from error
 
     return ArraySource(domain if train else f"{domain} (test)", file_stamp(folder / file), load)

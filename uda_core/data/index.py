@@ -1,5 +1,6 @@
 """A domain's rows in an order that follows their content, and so tells nothing of their classes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from uda_core.data.cache import cache_file, cached
+from uda_core.data.names import as_number
+from uda_core.data.progress import tracked
 from uda_core.data.sources import Source
 from uda_core.files import digest
 
@@ -31,7 +34,13 @@ class Index:
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted({label for label in self.labels if label is not None})
+        """Numbers go by value, so that classes counted from 0 and from 1 come in one order."""
+        names = {label for label in self.labels if label is not None}
+        return sorted(names, key=lambda name: (as_number(name) or 0, name))
+
+    @property
+    def positions(self) -> list[int]:
+        return list(self.table["position"].to_pylist())
 
     @cached_property
     def content_fingerprint(self) -> str:
@@ -41,6 +50,13 @@ class Index:
     def fingerprint(self) -> str:
         return digest(self.ids, self.labels)
 
+    def relabelled(self, renamed: Mapping[str, str | None]) -> "Index":
+        if all(old == new for old, new in renamed.items()):
+            return self
+        labels = pa.array([label and renamed.get(label, label) for label in self.labels], pa.string())
+        place = self.table.schema.get_field_index("label")
+        return Index(self.source, self.table.set_column(place, "label", labels))
+
 
 def index_source(source: Source) -> Index:
     """Hash every row, unless the source is unchanged since the last time."""
@@ -49,7 +65,10 @@ def index_source(source: Source) -> Index:
         entries = source.entries()
         table = pa.table(
             {
-                "id": [source.content_id(position) for position in range(len(entries))],
+                "id": [
+                    source.content_id(position)
+                    for position in tracked(f"Reading {source.title}", len(entries))
+                ],
                 "name": [entry.name for entry in entries],
                 "label": pa.array([entry.label for entry in entries], pa.string()),
                 "position": range(len(entries)),

@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from uda_core.data.catalogue import Benchmark, Domain
-from uda_core.data.folders import folder_entries, list_entries, subfolders
+from uda_core.data.folders import folder_entries, subfolders
+from uda_core.data.lists import list_entries
+from uda_core.data.locating import ImageFinder
+from uda_core.data.names import plain
 from uda_core.data.sources import Entry, FileSource
 from uda_core.errors import InputError
-
-
-def plain(name: str) -> str:
-    """`Real World`, `Real_World` and `RealWorld` are one name."""
-    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _domain_folder(benchmark: Benchmark, domain: Domain, root: Path) -> Path | None:
@@ -43,6 +41,9 @@ def _named(entries: list[Entry], benchmark: Benchmark, place: Path) -> list[Entr
     """Give numbered classes their names, and refuse classes that are not the benchmark's."""
     known = {str(number): name for number, name in enumerate(benchmark.class_names)}
     known |= {name: name for name in benchmark.class_names}
+    if not any(entry.label for entry in entries):
+        # A list without labels may still lead into class folders.
+        return [Entry(entry.name, known.get(entry.name.partition("/")[0].lower())) for entry in entries]
     for entry in entries:
         if entry.label is not None and entry.label.lower() not in known:
             raise InputError(
@@ -61,7 +62,7 @@ def benchmark_source(benchmark: Benchmark, domain: Domain, root: Path | None) ->
             f"{benchmark.home}; unpack it into {(root or Path('DATA_ROOT')) / benchmark.name}"
         )
     listing = _label_list(folder) if benchmark.name == "imageclef" else None
-    entries = list_entries(listing, folder) if listing else folder_entries(folder)
+    entries = list_entries(listing, ImageFinder(folder)) if listing else folder_entries(folder)
     if benchmark.class_names:
         entries = _named(entries, benchmark, listing or folder)
     return FileSource(domain.name, folder, entries)

@@ -1,60 +1,75 @@
-"""Filling the cache for a task: decoded pixels, or a frozen backbone's features."""
+"""Filling the cache for a task: decoded pixels, a frozen backbone's features, or standardised rows."""
 
 import logging
-import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from safetensors.torch import save_file
+from torch import Tensor, nn
 
 from uda_core.data.augment import to_inputs
 from uda_core.data.cache import cache_file, cached, write_rows
 from uda_core.data.dataset import Task
+from uda_core.data.decoding import BATCH, UnreadableImages, decoded_batches
 from uda_core.data.index import Index
 from uda_core.data.prepared import PreparedTask
+from uda_core.data.sources import ImageSource
 from uda_core.data.splits import validation_mask
-from uda_core.errors import InputError
+from uda_core.data.tables.source import TableSource
+from uda_core.errors import MOST_NAMES_LISTED, InputError, one_line
 from uda_core.files import digest
 from uda_core.models.backbones import build_backbone, pixel_format, timm_network
-from uda_core.models.spec import BackboneSpec, PixelFormat
+from uda_core.models.spec import BackboneSpec, ColumnFormat, PixelFormat
 from uda_core.seeding import seed_torch
 from uda_core.training.machine import best_device, keep_freed_memory
 
 log = logging.getLogger(__name__)
-_BATCH = 32
-_SECONDS_BETWEEN_NOTES = 20
-_MOST_FILES_NAMED = 20
+# The disk is checked before the backbone is built, so for 4,096 features, which few backbones exceed.
+_FEATURE_BYTES = 2 * 4096
+
+
+def prepare_tasks(tasks: Iterable[tuple[Task, BackboneSpec]]) -> list[PreparedTask]:
+    """Do whatever the cache still lacks. The first use of a backbone downloads its weights."""
+    unreadable: dict[str, list[str]] = {}
+
+    def rows(index: Index, task: Task, backbone: BackboneSpec) -> str:
+        if task.columns:
+            return _prepare_table(index, task.columns)
+        # Going on to the other domains lets one message name all that must be mended.
+        if index.content_fingerprint not in unreadable:
+            try:
+                return (_prepare_features if backbone.frozen else _prepare_pixels)(index, backbone)
+            except UnreadableImages as error:
+                unreadable[index.content_fingerprint] = list(error.names)
+        return ""
+
+    prepared = [
+        PreparedTask(
+            name=task.name,
+            classes=len(task.source.classes),
+            backbone=backbone,
+            source_labels=_prepare_labels(task.source),
+            weights=_prepare_weights(backbone),
+            pixels=None if backbone.frozen else pixel_format(backbone),
+            source=rows(task.source, task, backbone),
+            target=rows(task.target, task, backbone),
+            target_test=rows(task.target_test, task, backbone) if task.target_test else None,
+        )
+        for task, backbone in tasks
+    ]
+    if names := [name for group in unreadable.values() for name in group]:
+        for name in names if len(names) > MOST_NAMES_LISTED else ():
+            log.warning(f"cannot read {name}")
+        raise UnreadableImages(names)
+    return prepared
 
 
 def prepare_task(task: Task, backbone: BackboneSpec) -> PreparedTask:
-    """Do whatever the cache still lacks for `task`. The first use of a backbone downloads its weights."""
-    source_labels = _prepare_labels(task.source)
-    weights = _prepare_weights(backbone) if backbone.pretrained and backbone.mode != "scratch" else None
-
-    def rows(index: Index) -> str:
-        return (
-            _prepare_features(index, backbone, weights)
-            if backbone.frozen
-            else _prepare_pixels(index, backbone)
-        )
-
-    return PreparedTask(
-        name=task.name,
-        classes=len(task.source.classes),
-        backbone=backbone,
-        weights=weights,
-        pixels=None if backbone.frozen else pixel_format(backbone),
-        source=rows(task.source),
-        source_labels=source_labels,
-        target=rows(task.target),
-        target_test=rows(task.target_test) if task.target_test else None,
-    )
+    return prepare_tasks([(task, backbone)])[0]
 
 
 def source_split(source: Index) -> tuple[list[int], list[bool]]:
@@ -64,77 +79,82 @@ def source_split(source: Index) -> tuple[list[int], list[bool]]:
     return labels, validation_mask(source.ids, labels)
 
 
+def frozen_network(spec: BackboneSpec) -> nn.Module:
+    """The network that turns images into a frozen backbone's features."""
+    weights = _prepare_weights(spec)
+    seed_torch(torch.device("cpu"), "frozen backbone")
+    return build_backbone(spec, cache_file(weights) if weights else None).network.eval()
+
+
+@torch.inference_mode()
+def frozen_features(network: nn.Module, inputs: Tensor) -> Tensor:
+    """Computed in fp32, so that they are the same on any device, and rounded to what the cache stores."""
+    features: Tensor = network(inputs)
+    return features.half()
+
+
 def _prepare_labels(source: Index) -> str:
     def write(path: Path) -> None:
         labels, in_validation = source_split(source)
         if all(in_validation) or not any(in_validation):
-            raise InputError(f"the source {source.source.title} needs a class with two different images")
+            raise InputError(
+                f"the source {source.source.title} needs a class with two different {source.source.noun}"
+            )
         write_rows(path, np.array([labels, in_validation]).T)
 
     return cached(f"labels/{source.fingerprint}.arrow", write)
 
 
-def _prepare_weights(backbone: BackboneSpec) -> str:
+def _prepare_weights(backbone: BackboneSpec) -> str | None:
     def write(path: Path) -> None:
         log.info("Downloading the weights of %s from huggingface.co, unless timm has them", backbone.name)
         try:
             network = timm_network(backbone, download=True)
         except Exception as error:  # The hub's client raises many unrelated kinds.
-            cause = " ".join(str(error).split())[:200]
-            raise InputError(f"the weights of {backbone.name} could not be loaded: {cause}") from error
+            raise InputError(
+                f"the weights of {backbone.name} could not be loaded: {one_line(error)}"
+            ) from error
         save_file({name: value.contiguous().clone() for name, value in network.state_dict().items()}, path)
 
+    if not backbone.pretrained or not backbone.is_timm:
+        return None
     return cached(f"weights/{backbone.name}-{backbone.image_size}.safetensors", write)
+
+
+def _prepare_table(index: Index, columns: ColumnFormat) -> str:
+    table, positions = index.source, index.positions
+    assert isinstance(table, TableSource)
+    batches = (table.values[positions[start : start + BATCH]] for start in range(0, len(index), BATCH))
+    name = f"tables/{digest(index.content_fingerprint, columns.mean, columns.scale)}.arrow"
+    return _cached_rows(name, index, 4 * columns.width, map(columns.standardised, batches))
 
 
 def _prepare_pixels(index: Index, backbone: BackboneSpec) -> str:
     pixels = pixel_format(backbone)
     name = f"pixels/{digest(index.content_fingerprint, pixels.channels, pixels.stored_size)}.arrow"
-    rows = (row for batch in _decoded_batches(index, pixels, "Decoding") for row in batch)
-    return cached(name, lambda path: write_rows(path, rows))
+    row_bytes = pixels.channels * pixels.stored_size**2
+    return _cached_rows(name, index, row_bytes, _decoded(index, pixels, "Decoding"))
 
 
-def _prepare_features(index: Index, spec: BackboneSpec, weights: str | None) -> str:
+def _prepare_features(index: Index, spec: BackboneSpec) -> str:
     def extract() -> Iterator[NDArray[Any]]:
         device, pixels = best_device(), pixel_format(spec)
         keep_freed_memory()
-        seed_torch(device, "frozen backbone")
-        # Straight to the network: features in fp32 are the same whichever device filled the cache.
-        network = build_backbone(spec, cache_file(weights) if weights else None).network.to(device).eval()
-        for batch in _decoded_batches(index, pixels, f"Extracting {spec.name} features of"):
-            with torch.inference_mode():
-                features = network(to_inputs(torch.from_numpy(batch).to(device), pixels))
-            yield from features.half().cpu().numpy()
+        network = frozen_network(spec).to(device)
+        for batch in _decoded(index, pixels, f"Extracting {spec.name} features of"):
+            yield (
+                frozen_features(network, to_inputs(torch.from_numpy(batch).to(device), pixels)).cpu().numpy()
+            )
 
     name = f"features/{digest(index.content_fingerprint, spec.model_dump())}.arrow"
-    return cached(name, lambda path: write_rows(path, extract()))
+    return _cached_rows(name, index, _FEATURE_BYTES, extract())
 
 
-def _decoded_batches(index: Index, pixels: PixelFormat, activity: str) -> Iterator[NDArray[np.uint8]]:
-    """(N, side, side, channels) arrays in the index's order. Ends by naming all unreadable images."""
-    source, side = index.source, pixels.stored_size
-    unreadable: list[str] = []
+def _decoded(index: Index, pixels: PixelFormat, activity: str) -> Iterator[NDArray[np.uint8]]:
+    assert isinstance(index.source, ImageSource)
+    yield from decoded_batches(index.source, index.positions, pixels, activity)
 
-    def decode(position: int) -> NDArray[np.uint8]:
-        try:
-            image = source.image(position).convert("L" if pixels.channels == 1 else "RGB")
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-            unreadable.append(source.entries()[position].name)
-            return np.zeros((side, side, pixels.channels), np.uint8)
-        return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)).reshape(side, side, -1)
 
-    log.info(f"{activity} {source.title}: {len(index):,} images")
-    positions, noted = index.table["position"].to_pylist(), time.monotonic()
-    # Here rather than in whichever threads come first, an array source loads its arrays.
-    source.content(positions[0])
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for start in range(0, len(positions), _BATCH):
-            batch = np.stack(list(pool.map(decode, positions[start : start + _BATCH])))
-            if not unreadable:
-                yield batch
-            if time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
-                log.info(f"  {start + len(batch):,} of {len(index):,}")
-                noted = time.monotonic()
-    if unreadable:
-        names = ", ".join(sorted(unreadable)[:_MOST_FILES_NAMED])
-        raise InputError(f"{len(unreadable)} of {source.title}'s images cannot be read: {names}")
+def _cached_rows(name: str, index: Index, row_bytes: int, batches: Iterable[NDArray[Any]]) -> str:
+    rows = (row for batch in batches for row in batch)
+    return cached(name, lambda path: write_rows(path, rows, index.source.title), size=len(index) * row_bytes)

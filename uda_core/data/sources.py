@@ -1,8 +1,10 @@
-"""Where a domain's images come from: files on disk, or arrays that a library loads."""
+"""Where a domain's rows come from: files on disk, or arrays that a library loads."""
 
 import hashlib
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +17,12 @@ from PIL import Image, ImageOps
 from uda_core.errors import InputError
 from uda_core.files import digest
 
+MOST_PIXELS = 150_000_000
+# Pillow starts to warn below our limit.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     name: str
     label: str | None
@@ -26,6 +32,10 @@ class Source(ABC):
     """One split of one domain."""
 
     title: str
+    noun = "images"
+    how_to_label = "sort its images into class folders, or list them with their classes"
+    numbering: Mapping[str, str] = {}
+    """The class that each of a list's numbers stands for, where its folders tell."""
 
     @abstractmethod
     def signature(self) -> str:
@@ -37,11 +47,17 @@ class Source(ABC):
     @abstractmethod
     def content(self, position: int) -> bytes: ...
 
+    def content_id(self, position: int) -> str:
+        return hashlib.sha256(self.content(position)).hexdigest()[:16]
+
+
+class ImageSource(Source):
     @abstractmethod
     def image(self, position: int) -> Image.Image: ...
 
-    def content_id(self, position: int) -> str:
-        return hashlib.sha256(self.content(position)).hexdigest()[:16]
+    def place(self, position: int) -> str:
+        """Where the user can find an image."""
+        return f"{self.title}/{self.entries()[position].name}"
 
 
 def file_stamp(path: Path) -> tuple[str, int, int, int]:
@@ -52,37 +68,54 @@ def file_stamp(path: Path) -> tuple[str, int, int, int]:
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-class FileSource(Source):
-    def __init__(self, title: str, folder: Path, entries: Sequence[Entry]) -> None:
+class FileSource(ImageSource):
+    """A file that cannot be opened passes for an empty one until it is decoded, and named with the rest."""
+
+    def __init__(
+        self, title: str, folder: Path, entries: Sequence[Entry], numbering: Mapping[str, str] | None = None
+    ) -> None:
         self.title = title
+        self.numbering = numbering or {}
         self._folder = folder
         self._entries = entries
 
     def signature(self) -> str:
-        return digest([(file_stamp(self._folder / entry.name), entry.label) for entry in self._entries])
+        stamps = hashlib.sha256()
+        for entry in self._entries:
+            stamps.update(ascii(entry).encode())
+            with suppress(InputError):
+                stamps.update(ascii(file_stamp(self._folder / entry.name)).encode())
+        return digest(stamps.hexdigest())
 
     def entries(self) -> Sequence[Entry]:
         return self._entries
 
+    def place(self, position: int) -> str:
+        return str(self._folder / self._entries[position].name)
+
     def content(self, position: int) -> bytes:
-        return (self._folder / self._entries[position].name).read_bytes()
+        with suppress(OSError):
+            return Path(self.place(position)).read_bytes()
+        return b""
 
     def image(self, position: int) -> Image.Image:
-        with Image.open(self._folder / self._entries[position].name) as opened:
+        with Image.open(self.place(position)) as opened:
+            if opened.width * opened.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             return _as_seen(opened)
 
 
 def _as_seen(opened: Image.Image) -> Image.Image:
     """The picture as a viewer shows it: upright, 8-bit, and on white where it is transparent."""
     image = ImageOps.exif_transpose(opened)
-    if image.mode.startswith("I;16"):
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith("I"):
+        return Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image
 
 
-class ArraySource(Source):
+class ArraySource(ImageSource):
     """`load` returns 8-bit images, (N, H, W) or (N, H, W, 3), and their labels; it runs only if needed."""
 
     def __init__(

@@ -1,0 +1,43 @@
+"""`predict`."""
+
+import logging
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from sweeps.cli.terminal import console, counted
+from uda_core.errors import InputError
+from uda_core.export.card import ORACLE_WARNING
+from uda_core.export.model import Model
+from uda_core.files import replacing, write_whole
+from uda_core.spreadsheets import csv_text
+
+
+def write_predictions(folder: Path, inputs: Path, out: Path | None) -> None:
+    """Without `out`, standard output gets CSV and nothing else."""
+    if out is None:
+        logging.getLogger("uda_core").setLevel(logging.ERROR)
+    elif out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(f"--out should name a .csv or .parquet file, not {out}")
+    elif out.resolve() == inputs.resolve():
+        raise InputError(f"--out would overwrite the input, {inputs}")
+    model = Model(folder)
+    if model.card.origin.oracle:
+        print(f"note: {ORACLE_WARNING}", file=sys.stderr)
+    predictions = model.predict(inputs)
+    if out is None:
+        sys.stdout.write(_as_csv(predictions).replace("\r\n", "\n"))
+        return
+    if out.suffix.lower() == ".csv":
+        write_whole(out, _as_csv(predictions))
+    else:
+        with replacing(out) as scratch:
+            parquet.write_table(predictions, scratch)
+    console.print(f"{counted(len(predictions), 'prediction')} in {out}")
+
+
+def _as_csv(predictions: pa.Table) -> str:
+    rows = ((row["name"], row["label"], round(row["confidence"], 6)) for row in predictions.to_pylist())
+    return csv_text([predictions.column_names, *rows])

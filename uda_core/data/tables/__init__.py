@@ -1,0 +1,1 @@
+"""Feature tables as domains: reading their files, and telling features from ids and labels."""

@@ -1,0 +1,108 @@
+"""A feature table as a domain."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uda_core.data.names import class_name
+from uda_core.data.sources import Entry, Source, file_stamp
+from uda_core.data.tables.columns import Column, Table
+from uda_core.data.tables.files import read_table
+from uda_core.data.tables.roles import Roles, own_roles, roles_for
+from uda_core.errors import InputError, some_of
+from uda_core.files import digest
+from uda_core.models.spec import ColumnFormat
+
+_LARGEST_VALUE = 1e30
+# A column that varies less than this, beside its size, holds rounding errors alone.
+_LEAST_VARIATION = 1e-6
+
+
+class TableSource(Source):
+    noun = "rows"
+    how_to_label = "call its column of classes `label`, or put that column last if there is no header"
+
+    def __init__(self, table: Table, wanted: ColumnFormat | None = None) -> None:
+        self.title = table.path.stem
+        self.table = table
+        self._wanted = wanted
+
+    @classmethod
+    def read(cls, path: Path, wanted: ColumnFormat | None = None) -> Self:
+        return cls(read_table(path, wanted.names if wanted else ()), wanted)
+
+    def matched_to(self, wanted: ColumnFormat) -> "TableSource":
+        if wanted.names and not self.table.has_header:
+            # The source's names may show that the first row was a header after all.
+            return TableSource.read(self.table.path, wanted)
+        return TableSource(self.table, wanted)
+
+    @cached_property
+    def roles(self) -> Roles:
+        return roles_for(self.table, self._wanted) if self._wanted else own_roles(self.table)
+
+    @cached_property
+    def values(self) -> NDArray[np.float32]:
+        """(rows, features), as written."""
+        features = self.roles.features
+        if not features:
+            raise InputError(f"{self.table.path} has no column of features")
+        if faults := [fault for column in features if (fault := _fault(column))]:
+            raise InputError(f"{self.table.path}: features must be numbers, but {some_of(faults)}")
+        # Adding zero turns -0.0, which has other bytes, into 0.0.
+        return np.hstack([column.numbers for column in features], dtype=np.float32) + np.float32(0)
+
+    @cached_property
+    def format(self) -> ColumnFormat:
+        """This table's features and their statistics, by which its targets are read too."""
+        # Sorted, so that rounding does not depend on the order of the rows.
+        ordered = np.sort(self.values, axis=0)
+        mean, deviation = ordered.mean(0, dtype=np.float64), ordered.std(0, dtype=np.float64)
+        return ColumnFormat(
+            names=tuple(column.name for column in self.roles.features) if self.roles.by_name else (),
+            mean=mean.tolist(),
+            scale=np.where(deviation > _LEAST_VARIATION * np.abs(mean), deviation, 1).tolist(),
+            ends_in_fractions=self.roles.features[-1].has_fractions,
+        )
+
+    def signature(self) -> str:
+        used = (*self.roles.features, self.roles.label, self.roles.ids)
+        return digest(file_stamp(self.table.path), [column and column.name for column in used])
+
+    def entries(self) -> Sequence[Entry]:
+        blank: list[str | None] = [None] * len(self.table)
+        names, labels = (column.texts if column else blank for column in (self.roles.ids, self.roles.label))
+        return [
+            Entry(name or str(row), label and class_name(label))
+            for row, (name, label) in enumerate(zip(names, labels, strict=True), start=1)
+        ]
+
+    def content(self, position: int) -> bytes:
+        return bytes(self.values[position].tobytes())
+
+
+def _fault(column: Column) -> str | None:
+    bad = np.flatnonzero(~(np.abs(column.numbers) < _LARGEST_VALUE).all(1))
+    if not len(bad):
+        return None
+    text = column.texts[bad[0]]
+    what = f"holds {text!r:.30}" if text else "has a missing value"
+    return f"column {column.name!r} {what} in row {bad[0] + 1:,}"
+
+
+def possible_sources(tables: Sequence[TableSource]) -> list[TableSource]:
+    """The labelled tables. A label that was only guessed is dropped if the other tables contradict it."""
+    labelled = [table for table in tables if table.roles.label]
+    named = [table for table in labelled if not table.roles.label_is_guessed]
+
+    def is_doubtful(table: TableSource) -> bool:
+        if table.table.has_header:
+            return bool(named)
+        # Its last column is then the last feature of the wider table.
+        return any(other.roles.width == table.roles.width + 1 for other in labelled)
+
+    return [table for table in labelled if table in named or not is_doubtful(table)]
