@@ -1,6 +1,6 @@
 """What a sweep of many tiny runs costs its driver, its workers and its report.
 
-python benchmarks/scale.py [--runs 2000] [--steps 2]
+python benchmarks/scale.py [--runs 2000] [--steps 2] [--search]
 """
 
 import argparse
@@ -35,13 +35,13 @@ def write_noise(folder: Path) -> None:
 
 
 class Meter:
-    """Prints the cost of each fifth of the runs, counted from the end of the first."""
+    """Prints the cost of segments, a fifth as many as the runs at a time."""
 
     def __init__(self, runs: int, slots: int) -> None:
         self.part, self.slots = runs // PARTS, slots
         self.runs, self.training = 0, 0.0
         self.since = (0, 0.0, 0.0)
-        print("runs   driver CPU a run   slots busy   driver memory   worker memory")
+        print("ended  driver CPU each    slots busy   driver memory   worker memory")
 
     def __call__(self, run: Run) -> None:
         self.runs += 1
@@ -70,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--steps", type=int, default=2)
+    parser.add_argument("--search", action="store_true", help="a search of that many runs, not a grid")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, local_ray(cores=local_cores()):
         from sweeps.execution.tuner import run_on_tune
@@ -79,6 +80,8 @@ def main() -> None:
         arms = [{"name": f"gamma={gamma}", "set": {"gamma": gamma}} for gamma in range(1, ARMS + 1)]
         space = {"method": "mdd", "arms": arms, "dataset": str(data), "backbone": "lenet", "evaluations": 2}
         space |= {"steps": asked.steps, "seeds": asked.runs // ARMS // TASKS, "set": {"batch_size": 4}}
+        if asked.search:
+            space |= {"arms": [], "seeds": 1, "search": ["gamma", "lr"], "samples": asked.runs // TASKS}
         planned = make_plan("scale", Space.parse(space))
         with open_for_writing(out, planned, "benchmarks/scale.py", accept_code_change=False) as record:
             coordinator = Coordinator(record, planned.prepare(), [Meter(asked.runs, local_cores())])

@@ -1,5 +1,6 @@
 """The commands and their flags. Heavy imports wait inside the commands, so that `--help` is instant."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -238,6 +239,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Downloading weights is no reason to tell the hub about this machine.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     show_notes()
     try:
         with interruptible():

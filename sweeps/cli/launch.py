@@ -29,7 +29,7 @@ from sweeps.execution.resources import (
     local_cores,
 )
 from sweeps.execution.startup import joined_ray, local_ray
-from sweeps.record.opening import default_folder, open_for_writing, reconcile
+from sweeps.record.opening import default_folder, open_for_writing, reconcile, refuse_if_running
 from sweeps.record.store import Record
 from sweeps.reports.outputs import write_outputs
 from sweeps.reports.tracking.project import Project
@@ -103,6 +103,7 @@ def launch(name: str, space: Space, request: Request, limits: Limits | None) -> 
     if request.dry_run:
         return 0
 
+    refuse_if_running(folder)
     with ExitStack() as tracking:
         publisher = tracking.enter_context(publishing(request.wandb)) if request.wandb else None
         with ExitStack() as running:
@@ -130,7 +131,8 @@ def launch(name: str, space: Space, request: Request, limits: Limits | None) -> 
         if publisher:
             limit = max(_WANDB_SECONDS, _WANDB_SHARE * (time.monotonic() - started))
             publisher.finish(record, patience=_WANDB_PATIENCE, limit=limit)
-    return 1 if any(run.failure for run in record.runs.values()) else 0
+    runs = record.runs.values()
+    return 0 if any(map(record.is_done, runs)) and not any(run.failure for run in runs) else 1
 
 
 def _this_machine() -> list[Machines]:
@@ -138,10 +140,11 @@ def _this_machine() -> list[Machines]:
 
 
 def _prepare_on_cluster(planned: Planned, limits: Limits) -> list[PreparedTask]:
-    from sweeps.execution.cluster import possible_machines
+    from sweeps.execution.cluster import extractor_on_a_gpu, possible_machines
 
-    check_request(limits, possible_machines())
-    return planned.prepare()
+    machines = possible_machines()
+    check_request(limits, machines)
+    return planned.prepare(extractor_on_a_gpu) if has_gpus(machines) else planned.prepare()
 
 
 def _execute(record: Record, tasks: list[PreparedTask], limits: Limits | None) -> None:

@@ -1,7 +1,9 @@
 """What the terminal says before and after a sweep."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from rich.table import Table
@@ -114,7 +116,7 @@ def show_status(record: Record) -> None:
         console.print(_tally("run", [run.status for run in runs]))
     if not record.outcome:
         console.print(f"About {share_done(record):.0%} done. If it is not running, resume it with:")
-        console.print(f"  {record.header.launches[-1].command}")
+        console.print(f"  {_resume_command(record)}")
     console.print()
     if plan.kind == "search" and record.outcome:
         _show_winner(results)
@@ -131,6 +133,15 @@ def show_status(record: Record) -> None:
         )
     if (report := record.folder / "report.html").exists():
         console.print(f"Report: {report}")
+
+
+def _resume_command(record: Record) -> str:
+    """The last launch's command, for the folder as it is called now."""
+    words = shlex.split(record.header.launches[-1].command)
+    kept = [
+        word for before, word in pairwise(["", *words]) if before != "--out" and word.split("=")[0] != "--out"
+    ]
+    return shlex.join([*kept, "--out", str(record.folder)])
 
 
 def _tally(noun: str, statuses: Sequence[str]) -> str:

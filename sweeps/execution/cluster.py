@@ -3,13 +3,17 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import ray
 import yaml
+from numpy.typing import NDArray
 
 from sweeps.execution.resources import Machines, has_gpus
 from sweeps.execution.shipping import Depot
 from sweeps.execution.startup import PRIVATE
+from uda_core.data.prepare import Extractor, local_extractor
+from uda_core.models.spec import BackboneSpec
 from uda_core.training.cost import Cost, measure_costs
 from uda_core.training.machine import best_device, configure_process
 from uda_core.training.run import RunSpec
@@ -65,3 +69,21 @@ def _costs_on_a_gpu(specs: Sequence[RunSpec], depot: Depot) -> list[Cost]:
 def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:
     announce_wait_for_gpu()
     return ray.get(_costs_on_a_gpu.remote(specs, Depot.here()))
+
+
+@ray.remote(num_cpus=1, num_gpus=1)
+class _GpuExtractor:
+    def __init__(self, spec: BackboneSpec, weights: str | None, depot: Depot) -> None:
+        depot.fetch([weights] if weights else [])
+        self._extract = local_extractor(spec, weights)
+
+    def extract(self, batch: NDArray[Any]) -> NDArray[Any]:
+        # What Ray delivers is read-only, and PyTorch wants to be able to write.
+        return self._extract(batch.copy())
+
+
+def extractor_on_a_gpu(spec: BackboneSpec, weights: str | None) -> Extractor:
+    """The driver decodes images and a worker runs the backbone. Dropping this frees its GPU."""
+    announce_wait_for_gpu()
+    actor = _GpuExtractor.options(max_restarts=3, max_task_retries=3).remote(spec, weights, Depot.here())  # type: ignore[attr-defined]
+    return lambda batch: ray.get(actor.extract.remote(batch))

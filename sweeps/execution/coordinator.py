@@ -62,7 +62,7 @@ class Coordinator:
         ended = isinstance(message, Failure) or message.last
         if ended:
             self.release(key)
-            self._delete_checkpoints(self._scheduler.newly_hopeless())
+            self._delete_checkpoints(self._scheduler.newly_unneeded(key.task))
         for observer in self._observers:
             observer(run)
         return ended
@@ -87,6 +87,8 @@ class Coordinator:
             log.warning("stopped early, because every run so far has failed in the same way")
             return
         self.record.set_outcome(self._scheduler.outcome())
+        for task in range(len(self.tasks)):
+            self._delete_checkpoints(self._scheduler.newly_unneeded(task))
         if not self._failures:
             self._delete_checkpoints(run for run in self.record.runs.values() if not self.record.is_done(run))
 
@@ -99,7 +101,7 @@ class Coordinator:
             self.record.forget(run.key)
             self.release(run.key)
             return None
-        return run.key, Assignment(self.spec(run.key), segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS)
+        return run.key, Assignment(self._spec(run.key), segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS)
 
     def _delete_checkpoints(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -120,7 +122,7 @@ class Coordinator:
             and not any(run.step for run in self.record.runs.values())
         )
 
-    def spec(self, key: RunKey) -> RunSpec:
+    def _spec(self, key: RunKey) -> RunSpec:
         plan, setup = self.record.plan, self.record.candidates[key.candidate].setup
         evaluation_steps = plan.evaluation_steps(setup.steps)
         # One run of each candidate is enough for a picture of the features before and after.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from sweeps.execution.coordinator import Coordinator
-from sweeps.record.entries import RunKey
 from sweeps.record.store import KEPT_MODELS
 from uda_core.data.cache import Rows, cache_file
 from uda_core.training.cost import Cost
@@ -20,11 +19,19 @@ class Forecast:
 
 
 def runs_to_measure(coordinator: Coordinator) -> list[RunSpec]:
-    """A run of the first arm, of the last, and of one between."""
-    arms = [each.number for each in coordinator.record.candidates if each.role in ("arm", "paper")]
-    return [
-        coordinator.spec(RunKey(number, 0, 0)) for number in sorted({arms[0], arms[len(arms) // 2], arms[-1]})
-    ]
+    """A run of the first arm, of the last, and of one between, each at the largest batch that it may have."""
+    arms, specs = coordinator.record.plan.arms, []
+    for arm in (arms[place] for place in sorted({0, len(arms) // 2, len(arms) - 1})):
+        sizes = arm.axes.get("batch_size")
+        setup = arm.setup.at(
+            {"batch_size": int(max(map(float, sizes.choices), default=sizes.high))} if sizes else {}
+        )
+        specs.append(
+            RunSpec(
+                method=setup.method, settings=setup.settings, task=coordinator.tasks[0], evaluation_steps=()
+            )
+        )
+    return specs
 
 
 def forecast(coordinator: Coordinator, costs: Sequence[Cost], runs_at_once: int) -> Forecast | None:

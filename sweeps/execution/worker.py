@@ -12,6 +12,8 @@ from uda_core.files import digest
 from uda_core.training.run import Progress, RunSpec
 from uda_core.training.trainer import Trainer
 
+# Only PyTorch's own allocator raises OutOfMemoryError; CUDA and its libraries have other words.
+_OUT_OF_MEMORY = ("out of memory", "_ALLOC_FAILED")
 Fetch = Callable[[Iterable[str]], None]
 
 
@@ -51,7 +53,7 @@ def deliveries(
         yield from _train(assignment, device)
         return
     except Exception as error:
-        failure = Failure(traceback.format_exc(), isinstance(error, torch.OutOfMemoryError))
+        failure = Failure(traceback.format_exc(), any(sign in str(error) for sign in _OUT_OF_MEMORY))
     # Not within the handler, whose traceback keeps the run's tensors alive.
     yield failure
 

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -49,6 +49,10 @@ def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
             f"the training code has changed since {folder} was last run; choose another --out, "
             "or mix old and new results with --accept-code-change"
         )
+    if plan.search_seeds not in (header.plan.search_seeds, plan.seeds):
+        raise InputError(
+            f"{folder} was judged on search_seeds={header.plan.search_seeds}; choose another --out"
+        )
     # More seeds rerun a search's winner; they do not change what its candidates were judged on.
     return header.model_copy(
         update={"plan": plan.model_copy(update={"search_seeds": header.plan.search_seeds})}
@@ -68,16 +72,26 @@ def _changes(stored: Plan, wanted: Plan) -> list[str]:
     ]
 
 
+def _locked(folder: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another sweep is running in {folder}") from None
+
+
+def refuse_if_running(folder: Path) -> None:
+    """So that a second sweep is turned away before it spends minutes preparing data."""
+    if folder.is_dir():
+        with _locked(folder):
+            pass
+
+
 @contextmanager
 def open_for_writing(
     folder: Path, planned: Planned, command: str, *, accept_code_change: bool
 ) -> Iterator[Record]:
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another sweep is running in {folder}") from None
-    with lock:
+    with _locked(folder):
         header = reconcile(folder, planned.plan, accept_code_change=accept_code_change)
         header.launches.append(this_launch(command))
         write_whole(folder / HEADER, header.model_dump_json(indent=1))

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from sweeps.record.entries import FORMAT, Candidate, Header, Outcome, Role, Run, RunKey, Stretch
-from sweeps.spaces.plan import Plan, Point, Setup
+from sweeps.spaces.plan import Arm, Plan, Point, Setup
 from uda_core.errors import InputError
 from uda_core.files import write_whole
 from uda_core.training.run import Progress
@@ -86,10 +86,23 @@ class Record:
         tasks = range(len(self.plan.tasks))
         return [self.run(RunKey(candidate.number, task, seed)) for seed in seeds for task in tasks]
 
-    def entrants(self, arm: str) -> list[Candidate]:
-        """The candidates that can win an arm's search. A lone search may find that not adapting is best."""
-        alone = self.plan.kind == "search"
-        return [each for each in self.candidates if each.arm == arm or (alone and each.role == "source_only")]
+    def entrants(self, arm: Arm) -> list[Candidate]:
+        """The candidates that can win an arm's search: those on its axes, and a lone search's references.
+
+        The paper's setting cannot win by ignoring what the user has fixed.
+        """
+        references = ["source_only"] if self.plan.kind == "search" else []
+        if (
+            references
+            and arm.paper_setting
+            and arm.setup.overrides.items() <= arm.paper_setting.settings.items()
+        ):
+            references.append("paper")
+        return [
+            each
+            for each in self.candidates
+            if (each.arm == arm.name and each.point) or each.role in references
+        ]
 
     def steps_done(self) -> int:
         return sum(run.step for run in self.runs.values())
@@ -153,8 +166,6 @@ class Record:
         for path in self.checkpoint_file(run).parent.glob("checkpoint-*"):
             if path != self.checkpoint_file(run):
                 path.unlink()
-        if self.is_done(run):
-            self._keep_best_models(run)
         return run
 
     def forget(self, key: RunKey) -> None:
@@ -177,14 +188,6 @@ class Record:
         """A task's finished runs, from the highest score down."""
         finished = [run for run in self.runs.values() if run.key.task == task and self.is_done(run)]
         return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
-
-    def _keep_best_models(self, newcomer: Run) -> None:
-        """Either the newcomer or the run that it has displaced loses its weights."""
-        ranked = self.best_runs(newcomer.key.task)
-        for run in ranked[KEPT_MODELS : KEPT_MODELS + 1] + [newcomer] * (
-            newcomer not in ranked[:KEPT_MODELS]
-        ):
-            self.checkpoint_file(run).unlink(missing_ok=True)
 
     def _has_whole_arrays(self, run: Run) -> bool:
         for path in (self._file(run.key, "arrays", stretch.step) for stretch in run.stretches):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from sweeps.spaces.plan import Plan
+from uda_core.errors import InputError
 from uda_core.files import replacing
 
 UNLABELLED, FOREIGN = -1, -2
@@ -55,7 +56,12 @@ class Truth:
                 "measured": planned.test_data,
             }
             path = rows_file(self._folder, data[side] or planned.target_data)
-            names = parquet.ParquetFile(path).read(["label"])["label"].to_pylist()
+            try:
+                names = parquet.ParquetFile(path).read(["label"])["label"].to_pylist()
+            except (OSError, pa.ArrowInvalid):
+                raise InputError(
+                    f"{path} is missing or damaged; running the sweep again rewrites it"
+                ) from None
             known = {None: UNLABELLED} | {name: number for number, name in enumerate(planned.classes)}
             group = {name: number for number, name in enumerate(dict.fromkeys(names))}
             self._read[task, side] = Labels(

@@ -1,6 +1,6 @@
 """What a report says first: the winner, or the verdict on each arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sweeps.reports.comparison import ComparedArm, Comparison
 from sweeps.reports.results import mean_if_complete
@@ -42,6 +42,13 @@ def featured_arm(comparison: Comparison) -> ComparedArm | None:
 
 
 def answer(comparison: Comparison) -> Answer:
+    found = _answer_if_all_went_well(comparison)
+    if failed := sum(bool(run.failure) for run in comparison.results.record.runs.values()):
+        return replace(found, headline=f"{found.headline} But {failed} of the runs failed.")
+    return found
+
+
+def _answer_if_all_went_well(comparison: Comparison) -> Answer:
     plan, outcome = comparison.plan, comparison.results.record.outcome
     lines = [_line(comparison, arm) for arm in comparison.arms]
     if plan.kind == "search":

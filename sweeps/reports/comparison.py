@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from sweeps.record.entries import Candidate
+from sweeps.record.truth import UNLABELLED
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.reports.statistics import Difference, paired_difference
 from sweeps.spaces.plan import SOURCE_ONLY
@@ -76,7 +77,7 @@ class Comparison:
         if reference is None or arm.average.mean is None or reference.average.mean is None:
             return None
         ours, theirs = (np.array([cell.values for cell in each.by_task], float) for each in (arm, reference))
-        difference = paired_difference(ours, theirs, comparisons=len(self.references))
+        difference = paired_difference(ours, theirs, len(self.references), self._resolution())
         return difference if self.on_fresh_seeds else Difference(difference.mean, None)
 
     def verdict(self, arm: ComparedArm) -> str:
@@ -89,6 +90,11 @@ class Comparison:
             return ""
         words = ("better", "worse") if self.measures_accuracy else ("higher score", "lower score")
         return {1: words[0], -1: words[1], 0: "cannot tell"}[difference.sign]
+
+    def _resolution(self) -> list[float] | float:
+        """The points of accuracy that one row is worth on each task."""
+        labels = (self.results.truth.labels(task).numbers for task in self.tasks)
+        return [100 / np.sum(each != UNLABELLED) for each in labels] if self.measures_accuracy else 0
 
     def _reference_names(self) -> dict[str, str]:
         first, *others = (arm.name for arm in self.arms)

@@ -36,7 +36,7 @@ class SearchSummary:
         record, plan = results.record, results.plan
         self.plan, self.arm = plan, arm
         self.rungs = plan.rung_steps(arm.setup.steps)
-        self.entrants = [candidate_result(results, each) for each in record.entrants(arm.name)]
+        self.entrants = [candidate_result(results, each) for each in record.entrants(arm)]
         self.tried = [each for each in self.entrants if each.candidate.role == "search"]
         winner = record.outcome.winners.get(arm.name) if record.outcome else None
         self.winner = next((each for each in self.entrants if each.candidate.number == winner), None)
@@ -91,5 +91,5 @@ def write_studies(record: Record, path: Path) -> None:
         for arm in (arm for arm in record.plan.arms if arm.axes):
             study = optuna.create_study(storage=storage, study_name=arm.name, direction="maximize")
             study.set_user_attr("score", record.plan.score)
-            on_axes = [each for each in record.entrants(arm.name) if each.point]
+            on_axes = [each for each in record.entrants(arm) if each.point]
             study.add_trials(trials(record, arm, [standing(record, each) for each in on_axes]))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
@@ -26,19 +26,20 @@ class Difference:
 
 
 def paired_difference(
-    arm: NDArray[np.float64], reference: NDArray[np.float64], comparisons: int
+    arm: NDArray[np.float64], reference: NDArray[np.float64], comparisons: int, resolution: ArrayLike = 0
 ) -> Difference:
     """The mean over tasks of arm - reference, from two (tasks, seeds) arrays.
 
     Runs are paired by task and seed. The variance between seeds is pooled over the tasks, which are fixed,
     so the interval covers new seeds and not new tasks. It is Bonferroni-corrected: all of a table's
-    `comparisons` hold together with 95% confidence.
+    `comparisons` hold together with 95% confidence. `resolution` is each task's smallest possible step.
     """
     differences = arm - reference
     seeds = differences.shape[1]
     if seeds < 2:
         return Difference(float(differences.mean()), None)
-    variances = differences.var(axis=1, ddof=1)
+    # Accuracy moves a row at a time, so seeds often tie. That is rounding, not the absence of noise.
+    variances = np.maximum(differences.var(axis=1, ddof=1), np.square(resolution) / 6)
     quantile = stdtrit(_degrees_of_freedom(variances, seeds), 1 - (1 - CONFIDENCE) / (2 * comparisons))
     return Difference(
         float(differences.mean()), float(quantile * np.sqrt(variances.mean() / differences.size))

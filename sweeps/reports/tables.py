@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sweeps.reports.comparison import Cell, ComparedArm, Comparison
 from sweeps.reports.published import AVERAGE, printed_figure, protocol_differences
+from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.spaces.plan import Plan
 
@@ -94,14 +95,33 @@ def measure_name(plan: Plan, *, accuracy: bool) -> str:
     return "Mean per-class target accuracy (%)" if plan.metric == "class_mean" else "Target accuracy (%)"
 
 
+def _settings_note(plan: Plan) -> str:
+    steps = sorted({arm.setup.steps for arm in plan.arms})
+    length = f"{steps[0]:,}" + (f" to {steps[-1]:,}" if steps[1:] else "")
+    changed = {
+        f"{name}={brief(value)}": None
+        for arm in plan.arms
+        for name, value in arm.setup.overrides.items()
+        if name != "steps" and name in plan.presentation.changed_settings
+    }
+    return f"Runs of {length} steps" + (
+        f", with {', '.join(changed)} in place of the recipe's." if changed else "."
+    )
+
+
 def _notes(comparison: Comparison) -> list[str]:
     plan, seeds, others = comparison.plan, len(comparison.seeds), len(comparison.references)
     over = "one seed" if seeds == 1 else f"mean ± standard deviation over {seeds} seeds"
     notes = [f"{measure_name(plan, accuracy=comparison.measures_accuracy)} at the last step: {over}."]
+    notes.append(_settings_note(plan))
     if plan.kind != "grid":
         which = "fresh seeds" if comparison.on_fresh_seeds else "the seeds that chose the winner"
         each = " an arm" if len(plan.arms) > 1 else ""
-        notes.append(f"Tuned by {plan.score} over {plan.samples} candidates{each}; shown on {which}.")
+        record = comparison.results.record
+        tried = max(sum(each.role == "search" for each in record.entrants(arm)) for arm in plan.arms)
+        if failed := len({key.candidate for key, run in record.runs.items() if run.failure}):
+            notes.append(f"Candidates that failed and could not compete: {failed}.")
+        notes.append(f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}.")
     if others and (seeds == 1 or not comparison.on_fresh_seeds):
         notes.append(
             "There is no verdict: that takes two or more seeds that had no part in any choice (--seeds)."

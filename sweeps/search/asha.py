@@ -13,14 +13,13 @@ class Standing:
     begun: int
     """How many rungs at least one of its runs has trained towards."""
     out: bool
-    """A run diverged or failed. The candidate then ranks last everywhere."""
+    """A run diverged or failed. The candidate keeps its place at the rungs that it had reached."""
 
 
-def _leaders(entrants: Sequence[Standing], rung: int, reduction: float, *, at_least: int) -> set[int]:
-    ranked = sorted(
-        (each for each in entrants if not each.out), key=lambda each: (-each.scores[rung], each.number)
-    )
-    return {each.number for each in ranked[: max(at_least, math.floor(len(entrants) / reduction))]}
+def _ranked(standings: Sequence[Standing], rung: int) -> list[Standing]:
+    """Those that have been scored at the rung, best first."""
+    scored = (each for each in standings if len(each.scores) > rung)
+    return sorted(scored, key=lambda each: (-each.scores[rung], each.number))
 
 
 def entitlements(
@@ -28,20 +27,23 @@ def entitlements(
 ) -> dict[int, int]:
     """For each candidate that is not out, the index of the rung that it may train to.
 
-    A candidate goes on if it is among the best 1/`reduction` that have reached its rung, or has already
-    gone on. Once no more can arrive at a rung, its best goes on however few there are.
+    A candidate goes on if it is among the best 1/`reduction` that set out for its rung, or has already
+    gone on. Once no more can arrive at a rung, it sends on its best if it would otherwise send none.
     """
     allowed = {each.number: 0 for each in standings if not each.out}
     complete = all_drawn
     for rung in range(rungs - 1):
-        expected = [each for each in standings if allowed.get(each.number) == rung]
-        arrived = [each for each in expected if len(each.scores) > rung]
-        complete = complete and len(arrived) == len(expected)
-        fallen = [each for each in standings if each.out and max(each.begun, 1) > rung]
-        leaders = _leaders(arrived + fallen, rung, reduction, at_least=int(complete))
-        for each in arrived:
-            if each.number in leaders or each.begun > rung + 1:
-                allowed[each.number] = rung + 1
+        entered = [each for each in standings if each.out or allowed[each.number] == rung]
+        ranked = _ranked(entered, rung)
+        fell_short = sum(each.out and len(each.scores) == rung < max(each.begun, 1) for each in entered)
+        leaders = ranked[: math.floor((len(ranked) + fell_short) / reduction)]
+        going_on = [
+            each for each in leaders + [each for each in ranked if each.begun > rung + 1] if not each.out
+        ]
+        complete = complete and all(each.out or len(each.scores) > rung for each in entered)
+        if complete and not going_on:
+            going_on = [each for each in ranked if not each.out][:1]
+        allowed |= {each.number: rung + 1 for each in going_on}
     return allowed
 
 
@@ -51,10 +53,9 @@ def hopeless(
     """Candidates that wait at a rung behind more others than it will promote out of `total` candidates."""
     found: set[int] = set()
     for rung in range(max((len(each.scores) for each in standings), default=0)):
-        arrived = [each for each in standings if len(each.scores) > rung and not each.out]
-        places = max(1, math.floor(total / reduction ** (rung + 1)))
-        behind = sorted(arrived, key=lambda each: (-each.scores[rung], each.number))[places:]
-        found |= {each.number for each in behind if allowed[each.number] == rung == len(each.scores) - 1}
+        # One more than its share: the best of the rest stands in if all the leaders diverge.
+        behind = _ranked(standings, rung)[math.floor(total / reduction ** (rung + 1)) + 1 :]
+        found |= {each.number for each in behind if allowed.get(each.number) == rung == len(each.scores) - 1}
     return found
 
 
@@ -64,9 +65,8 @@ def merited_rungs(standings: Sequence[Standing], reduction: float) -> dict[int, 
     An early arrival goes on against little competition. That must not make its region look good.
     """
     merited = {each.number: 0 for each in standings}
-    entrants, rung = list(standings), 0
-    while entrants := [each for each in entrants if len(each.scores) > rung and not each.out]:
+    entrants, rung = [each for each in standings if not each.out], 0
+    while entrants := _ranked(entrants, rung):
         merited |= {each.number: rung + 1 for each in entrants}
-        leaders = _leaders(entrants, rung, reduction, at_least=1)
-        entrants, rung = [each for each in entrants if each.number in leaders], rung + 1
+        entrants, rung = entrants[: max(1, math.floor(len(entrants) / reduction))], rung + 1
     return merited

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sweeps.record.entries import Candidate, Outcome, Run, RunKey
-from sweeps.record.store import Record
+from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.search.asha import Standing, entitlements, hopeless
 from sweeps.search.study import judging_runs, propose, standing
 from sweeps.spaces.plan import SOURCE_ONLY, Arm, Point
@@ -26,7 +26,7 @@ class Scheduler:
         self._training: set[RunKey] = set()
         self._exhausted: set[str] = set()
         self._settled: set[tuple[int, int]] = set()
-        self._hopeless: set[int] = set()
+        self._unneeded: set[RunKey] = set()
         self._standings: dict[int, Standing] = {}
         self._add_fixed_candidates()
 
@@ -45,17 +45,33 @@ class Scheduler:
         self._training.discard(key)
         self._standings.pop(key.candidate, None)
 
-    def newly_hopeless(self) -> Iterator[Run]:
-        """Stopped runs that this search will not promote any more. Each is named once."""
+    def newly_unneeded(self, task: int) -> list[Run]:
+        """After a segment on `task`: runs whose checkpoints have just ceased to be of use."""
+        runs = [
+            run
+            for run in (*self._hopeless_runs(), *self._surplus_models(task))
+            if run.key not in self._unneeded
+        ]
+        self._unneeded.update(run.key for run in runs)
+        return runs
+
+    def _hopeless_runs(self) -> Iterator[Run]:
         for arm in self._searched:
             standings = self._arm_standings(arm)
-            numbers = hopeless(
+            for number in hopeless(
                 standings, self._allowed(arm, standings), self.plan.samples + 1, self.plan.reduction
-            )
-            for number in numbers - self._hopeless:
+            ):
                 runs = judging_runs(self.record, self.record.candidates[number])
                 yield from (run for run in runs if not self.record.is_done(run))
-            self._hopeless |= numbers
+
+    def _surplus_models(self, task: int) -> Iterator[Run]:
+        """Finished runs outside the task's best few, unless their candidate has won or may yet win."""
+        leaders = self.outcome().winners.values()
+        for run in self.record.best_runs(task)[KEPT_MODELS:]:
+            if run.key not in self._unneeded and run.key.candidate not in leaders:
+                siblings = judging_runs(self.record, self.record.candidates[run.key.candidate])
+                if all(map(self.record.is_done, siblings)) or any(each.diverged for each in siblings):
+                    yield run
 
     def outcome(self) -> Outcome:
         winners = {arm.name: self._winner(arm) for arm in self._searched}
@@ -132,7 +148,7 @@ class Scheduler:
         """The best score at the last step."""
         scores = (
             (self.record.mean_score(judging_runs(self.record, each), each.setup.steps), each)
-            for each in self.record.entrants(arm.name)
+            for each in self.record.entrants(arm)
         )
         scored = [(score, candidate) for score, candidate in scores if score is not None]
         return max(scored, key=lambda pair: pair[0])[1] if scored else None

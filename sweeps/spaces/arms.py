@@ -70,7 +70,7 @@ class ArmResolver:
         def applicable(written: Written) -> Written:
             return {name: value for name, value in written.items() if name in fields}
 
-        if clash := (arm.set.keys() & self.assigned.keys()) - set(_PROTOCOL):
+        if clash := arm.set.keys() & self.assigned.keys():
             raise InputError(
                 f"{min(clash)} cannot be set for the whole sweep: it defines the arm {arm.name!r}"
             )
@@ -132,4 +132,4 @@ def _start(written: Written, axes: dict[str, Axis], setup: Setup) -> Point:
             raise InputError(f"start: {name} = {value} is outside its search, {axes[name]}")
     # An axis that the point leaves out keeps the recipe's value, or is sampled if that is out of range.
     usual = {name: setup.settings[name] for name, axis in axes.items() if setup.settings[name] in axis}
-    return usual | point if point else {}
+    return usual | point

@@ -1,5 +1,6 @@
 """A sweep with every default resolved. It is stored in the record, and opens without PyTorch."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -23,6 +24,10 @@ class Axis(Strict):
     high: float = 0
     log: bool = False
     integer: bool = False
+
+    @property
+    def size(self) -> float:
+        return len(self.choices) or (self.high - self.low + 1 if self.integer else math.inf)
 
     def __contains__(self, value: Value) -> bool:
         return value in self.choices if self.choices else self.low <= float(value) <= self.high
@@ -59,6 +64,10 @@ class Arm(Strict):
     start: tuple[Point, ...] = ()
     paper_setting: Setup | None = None
     """The reference that an arm with axes runs beside its candidates."""
+
+    def candidates(self, samples: int) -> int:
+        """Fewer than `samples` if the axes do not have so many points."""
+        return int(min(samples, math.prod(axis.size for axis in self.axes.values())))
 
 
 class PlannedTask(Strict):
@@ -167,7 +176,7 @@ class Plan(Strict):
             total += arm.setup.steps * final
             if arm.axes:
                 total += arm.setup.steps * (judged + final * (self.kind == "search"))
-                reached, going_on = 0, float(self.samples)
+                reached, going_on = 0, float(arm.candidates(self.samples))
                 for rung in self.rung_steps(arm.setup.steps):
                     total += (rung - reached) * going_on * judged
                     reached, going_on = rung, max(1, going_on / self.reduction)

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from sweeps.spaces.arms import ArmResolver
 from sweeps.spaces.plan import ORACLE, Plan, PlannedTask, Presentation
 from sweeps.spaces.schema import Options, Space
 from uda_core.data.catalogue import BENCHMARKS
 from uda_core.data.dataset import Dataset, Task
-from uda_core.data.prepare import prepare_tasks
+from uda_core.data.prepare import MakeExtractor, local_extractor, prepare_tasks
 from uda_core.data.prepared import PreparedTask
 from uda_core.errors import InputError, unknown
 from uda_core.models.backbones import check_backbone
@@ -29,8 +30,9 @@ class Planned:
     plan: Plan
     tasks: list[Task] = field(repr=False)
 
-    def prepare(self) -> list[PreparedTask]:
-        return prepare_tasks(zip(self.tasks, (task.backbone for task in self.plan.tasks), strict=True))
+    def prepare(self, extractor: MakeExtractor = local_extractor) -> list[PreparedTask]:
+        backbones = (task.backbone for task in self.plan.tasks)
+        return prepare_tasks(zip(self.tasks, backbones, strict=True), extractor)
 
 
 def make_plan(
@@ -72,7 +74,12 @@ def make_plan(
         raise InputError(f"--samples counts the candidates of a search, and {name} searches nothing here")
     if space.score == ORACLE and not searching:
         raise InputError(f"the oracle score steers a search, and {name} searches nothing here")
-    seeds = space.seeds or (_GRID_SEEDS if len(arms) > 1 else 1)
+    seeds = space.seeds or (_GRID_SEEDS if len(arms) > 1 else space.search_seeds or 1)
+    search_seeds = (space.search_seeds or (1 if len(arms) > 1 else seeds)) if searching else 0
+    if len(arms) == 1 and search_seeds > seeds:
+        raise InputError(
+            f"search_seeds ({search_seeds}) cannot exceed --seeds ({seeds}), which includes them"
+        )
     plan = Plan(
         dataset=dataset.benchmark.name,
         metric=dataset.benchmark.metric,
@@ -85,15 +92,11 @@ def make_plan(
         reduction=space.reduction,
         holdout=searching if space.holdout is None else space.holdout,
         evaluations=space.evaluations,
-        kept_features="all"
-        if "combined_risk" in space.figures
-        else "last"
-        if "a_distance" in space.figures
-        else "few",
+        kept_features=_kept_features(space),
         seed=space.seed,
         samples=space.samples if searching else 0,
         seeds=seeds,
-        search_seeds=(space.search_seeds if len(arms) > 1 else seeds) if searching else 0,
+        search_seeds=search_seeds,
         presentation=Presentation(
             space=name,
             description=space.description,
@@ -153,11 +156,17 @@ def _planned_task(task: Task, space: Space) -> PlannedTask:
     )
 
 
+def _kept_features(space: Space) -> Literal["few", "last", "all"]:
+    if "combined_risk" in space.figures:
+        return "all"
+    return "last" if "a_distance" in space.figures else "few"
+
+
 def _references(space: Space) -> dict[str, str]:
-    """Arms that name what they are `against` make pairs. Any other is compared with the space's reference."""
+    """Without a `reference`, it is the first arm, and arms that others are `against` have none."""
     paired = {arm.name: arm.against for arm in space.arms if arm.against}
-    unpaired = [arm.name for arm in space.arms if arm.name not in (*paired, *paired.values())]
-    references = dict.fromkeys(unpaired, space.reference or space.arms[0].name) | paired if space.arms else {}
+    others = [arm.name for arm in space.arms if space.reference or arm.name not in paired.values()]
+    references = dict.fromkeys(others, space.reference or space.arms[0].name) | paired if space.arms else {}
     return {name: reference for name, reference in references.items() if name != reference}
 
 

@@ -45,8 +45,8 @@ class Options(Strict):
     """Where ASHA compares candidates, as shares of a run. `[]` stops none early."""
     reduction: float = Field(default=2, gt=1)
     """One in this many candidates goes on from each rung."""
-    search_seeds: int = Field(default=1, ge=1, le=1000)
-    """Seeds that judge a candidate when several arms are tuned."""
+    search_seeds: int | None = Field(default=None, ge=1, le=1000)
+    """Seeds that judge a candidate: by default all of a lone search's, or one when arms are tuned."""
     holdout: bool | None = None
     """Keep a tenth of the source out of training, for the score. By default only searches do."""
     evaluations: int = Field(default=8, ge=1, le=1000)

@@ -48,3 +48,13 @@ def test_what_seeds_and_tasks_share_is_not_noise():
 def test_one_seed_gives_no_verdict():
     difference = paired_difference(LEVELS + 20.0, LEVELS + 0.0, 1)
     assert (difference.mean, difference.interval, difference.sign) == (20, None, 0)
+
+
+@pytest.mark.parametrize(("tasks", "seeds"), [(1, 2), (1, 3), (2, 2)])
+def test_seeds_that_tie_near_the_ceiling_do_not_fake_a_verdict(tasks, seeds):
+    one_row = 100 / 498
+    tables = 100 - one_row * np.random.default_rng(0).poisson(1, (1000, 5, tasks, seeds))
+    false = [
+        any(paired_difference(arm, reference, 4, one_row).sign for arm in arms) for reference, *arms in tables
+    ]
+    assert np.mean(false) <= 0.05

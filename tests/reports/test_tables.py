@@ -61,6 +61,13 @@ def test_an_arm_may_name_what_it_is_compared_with(tmp_path, shapes):
     arms = [*ARMS[:1], ARMS[2] | {"against": "base"}, ARMS[1], ARMS[3] | {"against": "good"}]
     rows = csv_rows(simulate(tmp_path, shapes, GRID | {"arms": arms}, by_gamma))
     assert [row["verdict"] for row in rows] == ["reference", "worse", "reference", "worse"]
+    rows = csv_rows(simulate(tmp_path, shapes, GRID | {"arms": arms, "reference": "base"}, by_gamma))
+    assert [row["verdict"] for row in rows] == ["reference", "worse", "better", "worse"]
+
+
+def test_a_table_names_its_run_length_and_what_was_changed_for_all_arms(tmp_path, shapes):
+    record = simulate(tmp_path, shapes, GRID | {"set": {"lr": 0.5}, "seeds": 1}, by_gamma)
+    assert "Runs of 40 steps, with lr=0.5 in place of the recipe's." in table_of(record).notes
 
 
 def test_one_seed_gives_differences_and_no_verdict(tmp_path, shapes):

@@ -25,7 +25,7 @@ def test_a_candidate_that_has_begun_a_rung_finishes_it_on_every_task():
 
 
 def test_the_runner_up_replaces_a_leader_that_diverges():
-    assert entitlements([at(0, 0.9, begun=2, out=True), at(1, 0.2)], 2, 2, all_drawn=False) == {1: 1}
+    assert entitlements([at(0, 0.9, begun=2, out=True), at(1, 0.2)], 2, 2, all_drawn=True) == {1: 1}
 
 
 def test_an_early_promotion_earns_no_merit():

@@ -108,7 +108,7 @@ def test_status_of_an_unfinished_search_shows_leaders_and_how_to_resume(tmp_path
     with simulated(tmp_path / "out", shapes, GAMMA_SEARCH) as simulation:
         simulation.run(most_commits=5)
         output = uda_sweep("status", "out").output
-    assert "resume it with:\n  uda-sweep run" in output
+    assert "resume it with:\n  uda-sweep run --out out" in output
     assert "gamma=" in output
     assert "winner" not in output
 
@@ -130,6 +130,10 @@ def test_a_run_that_raises_gives_exit_status_1(shapes, monkeypatch):
     finished = uda_sweep("train", "--method", "mdd", "--dataset", shapes, *TINY, page=True)
     assert finished.status == 1
     assert "ZeroDivisionError" in finished.output
+
+
+def test_a_sweep_in_which_no_run_finishes_gives_exit_status_1(shapes):
+    assert uda_sweep("train", "--method", "dada", "--dataset", shapes, *TINY, "--set", "lr=1e12").status == 1
 
 
 def test_a_real_divergence_is_recorded_and_the_sweep_goes_on(tmp_path, shapes):

@@ -81,6 +81,14 @@ def test_checkpoints_that_cannot_be_used_are_deleted_as_a_search_goes(tmp_path, 
     assert len(list(tmp_path.glob("runs/*/checkpoint-*"))) == KEPT_MODELS
 
 
+def test_damaged_labels_are_named_and_rewritten(search, half_done, tmp_path):
+    shutil.copytree(half_done, folder := tmp_path / "damaged")
+    for path in folder.glob("data/*.parquet"):
+        path.write_bytes(path.read_bytes()[:99])
+    assert "running the sweep again rewrites it" in uda_sweep("status", folder).output
+    assert search(folder).status == 0
+
+
 def test_a_sweep_in_which_everything_fails_alike_stops_early(tmp_path, shapes):
     record = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 50}, lambda *_: RAISES)
     assert (len(record.runs), record.outcome) == (5, None)

@@ -180,3 +180,51 @@ def test_a_failed_run_keeps_its_traceback_and_is_retried_by_the_next_launch(tmp_
         simulation.run()
     assert [key.seed for key, _, _ in simulation.trained] == [1]
     assert [row["status"] for row in rows(simulation.record)] == ["done"] * 3
+
+
+@pytest.mark.parametrize("arms", [[], [{"name": "a"}, {"name": "b"}]])
+def test_the_papers_setting_cannot_win_by_ignoring_what_the_user_fixed(tmp_path, shapes, arms):
+    space = {"method": "dan", "set": {"proxy": True}, "search": ["lr"], "samples": 2, "arms": arms}
+    record = simulate(
+        tmp_path,
+        shapes,
+        space,
+        lambda run, _: 0.1 + 0.4 * (run.method == "dan") * (2 - run.settings["proxy"]),
+    )
+    assert {row["params.proxy"] for row in rows(record) if row["selected"]} == {True}
+
+
+def test_the_winners_models_are_kept_even_where_other_runs_score_higher(tmp_path, shapes):
+    def steady_or_lucky(run, step):
+        return 0.6 if run.settings.get("gamma") == 1 else 0.9 * (run.seed > 0) - 0.1
+
+    space = {"method": "mdd", "search": {"gamma": [1, 2, 3]}, "seeds": 3, "rungs": []}
+    record = simulate(tmp_path, shapes, space, steady_or_lucky)
+    winners = record.runs_of(record.candidates[record.outcome.winners["mdd"]], range(3))
+    kept = [run for run in record.runs.values() if record.checkpoint_file(run).exists()]
+    assert {run.key for run in kept} == {run.key for run in winners + record.best_runs(0)[:KEPT_MODELS]}
+    assert len(kept) == KEPT_MODELS + 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaders_that_diverge_late_make_nobody_train_twice(tmp_path, shapes, seed):
+    def some_leaders_diverge(run, step):
+        return (
+            DIVERGES if 3 < run.settings.get("gamma", 0) < 3.9 and step > 20 else near_gamma_three(run, step)
+        )
+
+    with simulated(
+        tmp_path, shapes, GAMMA_SEARCH | {"samples": 24, "seed": seed}, some_leaders_diverge
+    ) as simulation:
+        simulation.run()
+    assert any(run.diverged for run in simulation.record.runs.values())
+    assert len(simulation.trained) == len(set(simulation.trained))
+
+
+def test_a_lone_search_can_keep_some_of_its_seeds_for_a_verdict(tmp_path, shapes):
+    results = rows(simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 3, "seeds": 3, "search_seeds": 1}))
+    assert [(row["seed"], row["judged"]) for row in results if row["selected"]] == [
+        (0, True),
+        (1, False),
+        (2, False),
+    ]

@@ -106,6 +106,8 @@ def test_the_command_line_pins_an_axis_but_cannot_undo_an_arm(plan):
     assert (list(arm.axes), arm.setup.settings["lr"]) == (["gamma"], 0.02)
     with pytest.raises(InputError, match="it defines the arm 'a'"):
         plan("method: mdd\narms: [{name: a, set: {gamma: 2}}]", {"gamma": "3"})
+    with pytest.raises(InputError, match="it defines the arm 'short'"):
+        plan("method: mdd\narms: [{name: short, set: {steps: 2}}]", steps=9)
 
 
 def test_references_share_the_protocol_and_nothing_that_could_weaken_them(plan):

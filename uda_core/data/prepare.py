@@ -1,7 +1,7 @@
 """Filling the cache for a task: decoded pixels, a frozen backbone's features, or standardised rows."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,23 @@ log = logging.getLogger(__name__)
 _FEATURE_BYTES = 2 * 4096
 
 
-def prepare_tasks(tasks: Iterable[tuple[Task, BackboneSpec]]) -> list[PreparedTask]:
+Extractor = Callable[[NDArray[np.uint8]], NDArray[Any]]
+MakeExtractor = Callable[[BackboneSpec, str | None], Extractor]
+"""Given a frozen backbone and its weights' name in the cache."""
+
+
+def local_extractor(spec: BackboneSpec, _weights: str | None) -> Extractor:
+    device, pixels = best_device(), pixel_format(spec)
+    keep_freed_memory()
+    network = frozen_network(spec).to(device)
+    return lambda batch: (
+        frozen_features(network, to_inputs(torch.from_numpy(batch).to(device), pixels)).cpu().numpy()
+    )
+
+
+def prepare_tasks(
+    tasks: Iterable[tuple[Task, BackboneSpec]], extractor: MakeExtractor = local_extractor
+) -> list[PreparedTask]:
     """Do whatever the cache still lacks. The first use of a backbone downloads its weights."""
     unreadable: dict[str, list[str]] = {}
 
@@ -42,7 +58,11 @@ def prepare_tasks(tasks: Iterable[tuple[Task, BackboneSpec]]) -> list[PreparedTa
         # Going on to the other domains lets one message name all that must be mended.
         if index.content_fingerprint not in unreadable:
             try:
-                return (_prepare_features if backbone.frozen else _prepare_pixels)(index, backbone)
+                return (
+                    _prepare_features(index, backbone, extractor)
+                    if backbone.frozen
+                    else _prepare_pixels(index, backbone)
+                )
             except UnreadableImages as error:
                 unreadable[index.content_fingerprint] = list(error.names)
         return ""
@@ -136,15 +156,10 @@ def _prepare_pixels(index: Index, backbone: BackboneSpec) -> str:
     return _cached_rows(name, index, row_bytes, _decoded(index, pixels, "Decoding"))
 
 
-def _prepare_features(index: Index, spec: BackboneSpec) -> str:
+def _prepare_features(index: Index, spec: BackboneSpec, extractor: MakeExtractor) -> str:
     def extract() -> Iterator[NDArray[Any]]:
-        device, pixels = best_device(), pixel_format(spec)
-        keep_freed_memory()
-        network = frozen_network(spec).to(device)
-        for batch in _decoded(index, pixels, f"Extracting {spec.name} features of"):
-            yield (
-                frozen_features(network, to_inputs(torch.from_numpy(batch).to(device), pixels)).cpu().numpy()
-            )
+        batches = _decoded(index, pixel_format(spec), f"Extracting {spec.name} features of")
+        yield from map(extractor(spec, _prepare_weights(spec)), batches)
 
     name = f"features/{digest(index.content_fingerprint, spec.model_dump())}.arrow"
     return _cached_rows(name, index, _FEATURE_BYTES, extract())
