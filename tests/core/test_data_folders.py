@@ -96,6 +96,7 @@ def test_too_many_classes_are_refused(tmp_path, monkeypatch):
     ("files", "written", "message"),
     [
         (["a/x/1.jpg"], None, "at least two domains"),
+        (["a/x/caf\udce9.jpg", "b/1.jpg"], None, "names that are not UTF-8"),
         (["a/1.jpg", "b/1.jpg"], None, "none can be the source"),
         (["a/x/1.jpg", "b/1.jpg"], "a:b", "a needs at least two classes"),
         (["a/x/1.jpg", "a/y/1.jpg", "a/2.jpg", "b/1.jpg"], "a:b", "without a class, such as 2.jpg"),

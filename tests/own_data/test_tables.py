@@ -42,7 +42,7 @@ def read_csv(tmp_path_factory):
     header=st.booleans(),
     ids=st.sampled_from([{}, {"": range(36)}, {"sample": PATHS}, {"ID": range(100, 172, 2)}]),
     line_end=st.sampled_from(["\n", "\r\n", "\r", "\n\n", "{0}\n", "\n{0}{0}{0}\n"]),
-    start=st.sampled_from(["", "\ufeff", "\n", "Measurements\n\n"]),
+    start=st.sampled_from(["", "\ufeff", "\n", "Measurements\n\n", "# made by me, today\n"]),
     labels=st.sampled_from([LABELS, LABELS + 1, WORDS]),
 )
 def test_csv_is_read_however_it_was_saved(read_csv, marks, header, ids, line_end, start, labels):
@@ -73,6 +73,8 @@ def test_any_csv_is_read_or_refused_in_one_line(read_csv, content):
             {"serial": np.arange(36)[::-1]} | CLEAN | {"label_id": LABELS + 5, "split": ["train"] * 36},
         ),
         ("a.csv", dict(enumerate([*ROWS.T])) | {"target": LABELS}),
+        ("a.csv", {"": range(36)} | dict(enumerate([*ROWS.T, LABELS * 1.0]))),
+        ("a.csv", {"# label": LABELS} | named_columns("a", None)),
         ("a.npz", {"X": ROWS, "y": LABELS, "paths": PATHS}),
         ("a.npz", {"arr_0": ROWS, "arr_1": LABELS}),
         ("a.npz", {"codes": ROWS[..., None, None], "labels": np.eye(3)[LABELS]}),

@@ -37,5 +37,5 @@ def touch(folder, *names):
     """Files that differ from each other, for tests that never decode them."""
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(name)
+        (folder / name).write_text(ascii(name))
     return folder

@@ -1,6 +1,7 @@
 """Reading a domain from a folder of images, with or without class folders."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def folder_entries(folder: Path) -> list[Entry]:
     names = list(image_names(folder))
     if not names:
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
+    if garbled := [name for name in names if re.search("[\ud800-\udfff]", name)]:
+        raise InputError(f"{folder} has file names that are not UTF-8, such as {garbled[0]!r}; rename them")
     depth = 1 if all(name.lower().startswith("images/") for name in names) else 0
     classes = (name.split("/")[depth:-1] for name in names)
     labels = (composed(parts[0]) if parts else None for parts in classes)

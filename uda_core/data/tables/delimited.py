@@ -34,39 +34,38 @@ def parse_numbers(cells: pa.Array) -> NDArray[np.float64]:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         cells = compute.replace_substring(cells, "−", "-")
-        numbers = compute.if_else(compute.match_substring_regex(cells, _NUMBER), cells, None).cast(
-            pa.float64()
-        )
+        is_number = compute.match_substring_regex(cells, _NUMBER)
+        numbers = compute.if_else(is_number, cells, None).cast(pa.float64())
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
 
 def read_delimited(path: Path, known_names: Collection[str]) -> Table:
     """`known_names` make a header of a first row that could pass for numbers, such as wavelengths."""
-    text = read_text(path).rstrip("\x1a")
-    lines = [line for line in text.split("\n") if line.strip('"' + _SEPARATORS) and not line.startswith("# ")]
-    if not lines:
-        raise InputError(f"{path} is empty")
-    separator, width, titles = _dialect(lines)
-    check_width(path, width)
-    cells = _cells(path, lines[titles:], separator, width)
-    if separator != "," and any(_has_decimal_commas(column, separator) for column in cells):
-        # A point is then a thousands mark or a mistake, and becomes text that is refused.
-        pointed = [compute.replace_substring(compute.replace_substring(c, ".", "?"), ",", ".") for c in cells]
-    else:
-        pointed = cells
-    numbers = [parse_numbers(column)[:, None] for column in pointed]
-    first_row = [composed(column[0].as_py() or "") for column in cells]
-    has_header = _is_header(
-        first_row, np.hstack([column[:_SAMPLED_LINES] for column in numbers]), known_names
-    )
-    names = first_row if has_header else [str(place) for place in range(1, len(cells) + 1)]
-    columns = [
-        Column(name, values[has_header:], written[int(has_header) :])
-        for name, values, written in zip(names, numbers, cells, strict=True)
-    ]
+    cells, separator = _cells(path)
     if (last := cells[0][-1].as_py() or "").lower() in _SUMMARIES:
         raise InputError(f"{path} ends in a row called {last!r}, which is no sample; delete it")
+    numbers = _numbers(cells, separator)
+    first_row = [composed(column[0].as_py() or "") for column in cells]
+    sample = np.hstack([column[:_SAMPLED_LINES] for column in numbers])
+    has_header = _is_header(first_row, sample, known_names)
+    # pandas heads the columns of an array 0, 1, 2 and so on, which names nothing.
+    written = [name for name in first_row if name]
+    is_numbered = len(written) > 2 and written == list(map(str, range(len(written))))
+    start = int(has_header or is_numbered)
+    names = first_row if has_header else map(str, range(1, len(cells) + 1))
+    columns = [
+        Column(name, values[start:], texts[start:])
+        for name, values, texts in zip(names, numbers, cells, strict=True)
+    ]
     return Table(path, columns, has_header)
+
+
+def _numbers(cells: list[pa.Array], separator: str) -> list[NDArray[np.float64]]:
+    if separator != "," and any(_has_decimal_commas(column, separator) for column in cells):
+        # A point is then a thousands mark or a mistake, and becomes text that is refused.
+        without_points = (compute.replace_substring(column, ".", "?") for column in cells)
+        cells = [compute.replace_substring(column, ",", ".") for column in without_points]
+    return [parse_numbers(column)[:, None] for column in cells]
 
 
 def _has_decimal_commas(cells: pa.Array, separator: str) -> bool:
@@ -77,23 +76,35 @@ def _has_decimal_commas(cells: pa.Array, separator: str) -> bool:
     )
 
 
-def _dialect(lines: list[str]) -> tuple[str, int, int]:
-    """The separator, the number of columns, and how many lines of titles come before the table."""
+def _table_lines(path: Path) -> tuple[list[str], str, int]:
+    """The lines that are not blank, titles or comments; their separator; and the number of columns."""
+    lines = [line for line in read_text(path).rstrip("\x1a").split("\n") if line.strip('"' + _SEPARATORS)]
+    if not lines:
+        raise InputError(f"{path} is empty")
     for separator in _SEPARATORS:
         rows = list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), _SAMPLED_LINES))
         # Reversed, so that in a tie the table counts for more than its title.
         width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
         if width > 1:
             break
+    check_width(path, width)
+    # A title is one cell, which a spreadsheet pads with empty ones.
     filled = [sum(map(bool, row)) for row in rows]
     is_title = [
-        count == 1 < max(filled) - 1 or len(row) == 1 < width for row, count in zip(rows, filled, strict=True)
+        len(row) == 1 < width or count == 1 < max(filled) - 1 for row, count in zip(rows, filled, strict=True)
     ]
-    return separator, width, is_title.index(False)
+    # NumPy writes a header as a comment.
+    kept = [
+        line.removeprefix("# ")
+        for line in lines[is_title.index(False) :]
+        if not line.startswith("# ") or line[2:].count(separator) == width - 1
+    ]
+    return kept, separator, width
 
 
-def _cells(path: Path, lines: list[str], separator: str, width: int) -> list[pa.Array]:
-    """The columns as trimmed text, without those that are wholly empty."""
+def _cells(path: Path) -> tuple[list[pa.Array], str]:
+    """The columns as trimmed text, without those that are wholly empty; and the separator."""
+    lines, separator, width = _table_lines(path)
     names = [str(place) for place in range(width)]
     ragged: list[arrow_csv.InvalidRow] = []
 
@@ -112,17 +123,18 @@ def _cells(path: Path, lines: list[str], separator: str, width: int) -> list[pa.
         raise InputError(f"{path}: the row {row.text[:40]!r} has {row.actual_columns} cells, not {width}")
     trimmed = [compute.utf8_trim(column.combine_chunks(), ' \t\xa0"') for column in table.columns]
     columns = [compute.if_else(compute.equal(column, ""), None, column) for column in trimmed]
-    return [column for column in columns if column.null_count < len(column)]
+    if not (filled := [column for column in columns if column.null_count < len(column)]):
+        raise InputError(f"{path} is empty")
+    return filled, separator
 
 
 def _is_header(first_row: list[str], numbers: NDArray[np.float64], known_names: Collection[str]) -> bool:
-    if {"label", "class"} & set(map(str.lower, first_row)) or (
-        known_names and {*known_names} <= {*first_row}
-    ):
+    """It is if it names a label or the known columns, or has text above most of the numbers."""
+    if "label" in map(str.lower, first_row) or (known_names and {*known_names} <= {*first_row}):
         return True
-    # pandas numbers the columns of an array from 0.
+    # Numbered columns beside a named one, as pandas writes an array that was given a column of classes.
     counted = numbers[0][np.isfinite(numbers[0])]
-    if len(counted) > 2 and np.array_equal(counted, np.arange(len(counted))):
+    if len(counted) > 2 and np.array_equal(counted, range(len(counted))) and any(map(str.isalpha, first_row)):
         return True
     numeric = np.isfinite(numbers[1:]).any(0) if len(numbers) > 1 else np.ones(len(first_row), bool)
     named = np.isnan(numbers[0]) & np.array([bool(name) for name in first_row])
