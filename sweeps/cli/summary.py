@@ -67,8 +67,9 @@ def show_plan(plan: Plan, folder: Path, *, in_full: bool) -> None:
         lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
     else:
         each = "" if plan.kind == "search" else f" for each of {len(plan.arms)} arms"
+        most = max(arm.candidates(plan.samples) for arm in plan.arms if arm.axes)
         judged = f"by {plan.score} on {counted(plan.search_seeds, 'seed')}"
-        lines.append(("search", f"{counted(plan.samples, 'candidate')}{each}, judged {judged}"))
+        lines.append(("search", f"{counted(most, 'candidate')}{each}, judged {judged}"))
         if plan.rungs:
             rungs = " and ".join(f"{share:.0%}" for share in plan.rungs)
             lines.append(("stopping", f"1 in {plan.reduction:g} goes on at {rungs} of the steps"))

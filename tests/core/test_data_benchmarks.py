@@ -204,3 +204,10 @@ def test_digits_mini_needs_no_files_and_frames_both_domains_alike():
         image = np.asarray(index.source.image(0))
         assert (image.shape, image[:4].max()) == ((28, 28), 0)
         assert image.max() > 200
+
+
+def test_imageclef_may_have_class_folders_in_another_spelling(tmp_path):
+    names = ["aeroplane", *BENCHMARKS["imageclef"].class_names[1:]]
+    for domain in "IP":
+        write_classes(tmp_path / "Image-CLEF" / domain, domain, classes=names, per_class=1)
+    assert Dataset("imageclef", tmp_path).tasks("I:P")[0].target.classes == sorted(names)

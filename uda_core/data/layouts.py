@@ -44,6 +44,13 @@ def _named(entries: list[Entry], benchmark: Benchmark, place: Path) -> list[Entr
     if not any(entry.label for entry in entries):
         # A list without labels may still lead into class folders.
         return [Entry(entry.name, known.get(entry.name.partition("/")[0].lower())) for entry in entries]
+    labels = {entry.label or "" for entry in entries}
+    if len(labels) == benchmark.official_classes and not any(label.isdigit() for label in labels):
+        # Repacks have their own spellings, such as `aeroplane` for ImageCLEF's `airplane`.
+        return [
+            Entry(entry.name, entry.label and known.get(entry.label.lower(), entry.label))
+            for entry in entries
+        ]
     for entry in entries:
         if entry.label is not None and entry.label.lower() not in known:
             raise InputError(

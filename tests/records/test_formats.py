@@ -1,0 +1,49 @@
+"""What an earlier version stored still opens, whole. Never regenerate these folders; add one for a new format.
+
+They are copies of real sweeps on 40 generated rows, without their checkpoints.
+"""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pyarrow import parquet
+from safetensors.numpy import save
+
+from sweeps.record.entries import FORMAT
+from tests.support.commands import uda_sweep
+from uda_core.export.model import Model
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_record_gives_the_results_that_it_gave(number, tmp_path):
+    stored = HERE / f"format{number}"
+    shutil.copytree(
+        stored, copy := tmp_path / "copy", ignore=shutil.ignore_patterns("results.*", "history.*")
+    )
+    finished = uda_sweep("report", copy, page=True)
+    assert finished.status == 0
+    assert "4 candidates: 1 diverged, 2 done, 1 pruned" in finished.output
+    for name in ("results.parquet", "history.parquet"):
+        then = parquet.read_table(stored / name)
+        assert parquet.read_table(copy / name, columns=then.column_names).to_pylist() == then.to_pylist()
+
+
+def test_a_model_of_format_1_predicts(tmp_path):
+    weights = save(
+        {"classifier.weight": np.eye(2, dtype=np.float32), "classifier.bias": np.zeros(2, np.float32)}
+    )
+    card = json.loads((HERE / "format1/models/lab-field/model.json").read_text())
+    (tmp_path / "model.safetensors").write_bytes(weights)
+    (tmp_path / "model.json").write_text(
+        json.dumps(card | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
+    )
+    (tmp_path / "rows.csv").write_text("height,width\n-0.351,3.5\n2.5,0.7285\n")
+    predictions = Model(tmp_path).predict(tmp_path / "rows.csv").to_pydict()
+    assert predictions["label"] == ["large", "small"]
+    assert predictions["confidence"] == pytest.approx([0.875, 0.973], abs=0.001)
