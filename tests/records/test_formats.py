@@ -1,4 +1,4 @@
-"""What an earlier version stored still opens, whole. Never regenerate these folders; add one for a new format.
+"""What an earlier version stored still opens, whole. Never remake these folders; add one for a new format.
 
 They are copies of real sweeps on 40 generated rows, without their checkpoints.
 """

@@ -103,7 +103,7 @@ def draw_curves(axes: Axes, series: Mapping[str, Curves], measure: str) -> None:
                 steps, mean - deviation, mean + deviation, color=colour, alpha=0.13, linewidth=0
             )
     axes.set(xlabel="training step", ylabel=measure)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     legend(axes, lines)
 
 
