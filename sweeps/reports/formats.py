@@ -79,6 +79,7 @@ def as_latex(table: TextTable) -> str:
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{_latex_text(' '.join([table.title + '.', *table.notes]))}}}",
+        r"\smallskip\setlength{\tabcolsep}{4pt}",
         r"\begin{adjustbox}{max width=\textwidth}",
         rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}",
         *(r"\toprule", line(table.header), r"\midrule", *map(line, table.rows)),
