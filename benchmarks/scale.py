@@ -4,6 +4,7 @@ python benchmarks/scale.py [--runs 2000] [--steps 2] [--search]
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -61,6 +62,7 @@ class Meter:
                 f"   {self.training / (time.monotonic() - wall) / self.slots:10.0%}"
                 f"   {driver.memory_info().rss >> 20:10} MB"
                 f"   {max((each.memory_info().rss >> 20 for each in workers), default=0):10} MB",
+                file=sys.__stdout__,  # Tune's own printing is redirected while it runs.
                 flush=True,
             )
         self.since, self.training = (self.runs, time.monotonic(), time.process_time()), 0.0

@@ -38,7 +38,11 @@ def forecast(coordinator: Coordinator, costs: Sequence[Cost], runs_at_once: int)
     if not costs:
         return None
     record, plan = coordinator.record, coordinator.record.plan
-    steps = max(0, plan.expected_steps() - record.steps_done())
+    rows = fmean(len(Rows(cache_file(task.target))) for task in coordinator.tasks)
+    # A step takes 2N rows forwards and backwards, which is like evaluating 6N.
+    setup = plan.arms[-1].setup
+    evaluating = plan.evaluations * rows / (6 * int(setup.settings["batch_size"]) * setup.steps)
+    steps = max(0, plan.expected_steps() - record.steps_done()) * (1 + evaluating)
     seconds = steps * fmean(cost.step_seconds for cost in costs) / runs_at_once
 
     # At most about a quarter of the candidates wait at each rung. Finished models have no optimiser state.
@@ -46,9 +50,6 @@ def forecast(coordinator: Coordinator, costs: Sequence[Cost], runs_at_once: int)
         sum(bool(arm.axes) for arm in plan.arms) * plan.samples * plan.search_seeds * len(plan.rungs) / 4
     )
     checkpoints = min(plan.most_runs_at_once, len(plan.tasks) * (waiting + KEPT_MODELS / 2) + runs_at_once)
-    values = fmean(
-        len(Rows(cache_file(task.target))) * (plan.evaluations + task.classes * (1 + len(plan.rungs) / 2))
-        for task in coordinator.tasks
-    )
+    values = rows * (plan.evaluations + coordinator.tasks[0].classes * (1 + len(plan.rungs) / 2))
     disk = checkpoints * max(cost.checkpoint_bytes for cost in costs) + plan.most_runs_at_once * 4 * values
     return Forecast(seconds, round(disk))

@@ -123,9 +123,7 @@ def _notes(comparison: Comparison) -> list[str]:
             notes.append(f"Candidates that failed and could not compete: {failed}.")
         notes.append(f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}.")
     if others and (seeds == 1 or not comparison.on_fresh_seeds):
-        notes.append(
-            "There is no verdict: that takes two or more seeds that had no part in any choice."
-        )
+        notes.append("There is no verdict: that takes two or more seeds that had no part in any choice.")
     elif others:
         corrected = f", corrected for {others} comparisons," if others > 1 else ""
         pairs = "; ".join(
