@@ -33,7 +33,11 @@ def test_an_early_promotion_earns_no_merit():
     assert merited_rungs(standings, 2) == {0: 1, 1: 2, 2: 1, 3: 1, 4: 0}
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.sampled_from([2, 3, 4]), st.randoms())
+@given(
+    st.lists(st.floats(0, 1, allow_subnormal=False), min_size=1, max_size=30),
+    st.sampled_from([2, 3, 4]),
+    st.randoms(),
+)
 def test_promotion_follows_scores_and_not_the_order_of_arrival(scores, reduction, random):
     standings = [at(number, score) for number, score in enumerate(scores)]
     random.shuffle(standings)

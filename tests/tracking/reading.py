@@ -62,7 +62,7 @@ def _measurements(row):
     }
 
 
-def assert_mirrors(runs, out):
+def assert_mirrors(runs, out, apart_from=()):
     """W&B has each run once, with its status and settings, and each evaluation once, in order."""
     sweep = json.loads((out / "sweep.json").read_text())["id"]
     results, history = table(out, "results"), table(out, "history")
@@ -81,10 +81,16 @@ def assert_mirrors(runs, out):
         logged = [
             (
                 each["_step"],
-                {name: value for name, value in each.items() if not name.startswith(("_", "task"))},
+                {
+                    name: value
+                    for name, value in each.items()
+                    if not name.startswith(("_", "task", *apart_from))
+                },
             )
             for each in run.history
         ]
         assert logged == [
-            (each["step"], _measurements(each)) for each in history if each["run_id"] == row["run_id"]
+            (each["step"], _measurements(each | dict.fromkeys(apart_from)))
+            for each in history
+            if each["run_id"] == row["run_id"]
         ]

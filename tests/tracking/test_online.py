@@ -34,7 +34,8 @@ def test_a_pruned_run_goes_on_in_its_own_wandb_run(search, search_command, servi
 
     assert uda_sweep(*search_command, "--samples", 12, "--out", search, "--wandb", "lab").status == 0
     assert any(len(service.runs("lab")[name].history) > rows for name, rows in pruned.items())
-    assert_mirrors(service.runs("lab"), search)
+    # Such a run retraces its first steps, with the same results in a different time.
+    assert_mirrors(service.runs("lab"), search, apart_from=("step_seconds",))
     assert len(service.views) == 1
 
 
@@ -64,7 +65,7 @@ def test_a_failed_run_is_marked_until_it_is_retried(train_command, service, tmp_
 
 
 def test_a_diverged_run_is_marked(train_command, service, tmp_path):
-    with mock.patch.object(Trainer, "_losses_are_finite", side_effect=[True, False]):
+    with mock.patch.object(Trainer, "_losses_are_finite", lambda trainer: trainer.step <= 4):
         uda_sweep(*train_command, "--wandb", "lab")
     assert [row["status"] for row in table(tmp_path / "out", "results")] == ["diverged"]
     assert_mirrors(service.runs("lab"), tmp_path / "out")
