@@ -7,7 +7,7 @@ from tests.support.layouts import write_benchmark
 from tests.support.networks import assert_identical, snapshot
 from tests.support.runs import BLOB_LABELS, assert_same_state, image_task, make_trainer, reported, restored
 from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_task
+from uda_core.data.prepare import prepare_tasks
 from uda_core.models.spec import BackboneSpec
 from uda_core.training import evaluation
 from uda_core.training.run import evenly_spaced
@@ -80,7 +80,7 @@ def test_source_accuracy_is_measured_on_the_validation_rows(blobs):
 
 def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
     (task,) = Dataset("digits", write_benchmark(tmp_path, "digits")).tasks("mnist:usps")
-    prepared = prepare_task(task, BackboneSpec(name="lenet"))
+    prepared = prepare_tasks([(task, BackboneSpec(name="lenet"))])[0]
     swapped = prepared.model_copy(update={"target_test": prepared.source})
     usual, other = (make_trainer("dan", each, steps=2).advance(2) for each in (prepared, swapped))
     assert reported(usual) == reported(other)

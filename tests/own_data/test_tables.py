@@ -9,7 +9,7 @@ from tests.support.commands import uda_sweep
 from tests.support.tables import LABELS, NAMES, csv_lines, features, named_columns, write_table
 from uda_core.data.cache import Rows, cache_file
 from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_task
+from uda_core.data.prepare import prepare_tasks
 from uda_core.data.tables.source import TableSource
 from uda_core.errors import InputError
 from uda_core.models.spec import TABLE
@@ -109,7 +109,7 @@ def test_classes_that_look_alike_are_pointed_out(tmp_path):
 
 def prepared(folder):
     (task,) = Dataset(str(folder)).tasks("a:b")
-    ready = prepare_task(task, TABLE)
+    ready = prepare_tasks([(task, TABLE)])[0]
     return task, *(Rows(cache_file(name)).take(range(36)) for name in (ready.source, ready.target))
 
 

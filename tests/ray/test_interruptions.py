@@ -91,3 +91,19 @@ def test_twenty_kills_at_random_moments_and_a_sigterm(tmp_path, shapes):
     still_holds(broken, kept)
     assert uda_sweep("run", *flags, tmp_path / "whole").status == 0
     assert outcomes(broken) == outcomes(tmp_path / "whole")
+
+
+@pytest.mark.slow
+def test_a_killed_search_remembers_its_rungs_and_keeps_a_second_sweep_out(tmp_path, shapes):
+    flags = ["--space", "dada_search", "--dataset", shapes, *TINY, "--steps", 80, "--samples", 12]
+    flags += ["--max-concurrent", 1, "--out"]
+    for _ in range(3):
+        with started(*flags, tmp_path / "broken") as driver:
+            driver.read_until(": step", times=5)
+            assert "another sweep is running" in uda_sweep("run", *flags, tmp_path / "broken").output
+            assert stop(driver, signal.SIGKILL) == -9
+    with started(*flags, tmp_path / "broken") as driver:
+        assert driver.finish() == 0, driver.output
+    assert uda_sweep("run", *flags, tmp_path / "whole").status == 0
+    assert Record(tmp_path / "broken").candidates == Record(tmp_path / "whole").candidates
+    assert outcomes(tmp_path / "broken") == outcomes(tmp_path / "whole")

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -28,6 +29,7 @@ from sweeps.record.opening import open_for_writing
 from sweeps.record.store import Record
 from sweeps.spaces.planning import make_plan, prepare_run
 from sweeps.spaces.schema import Space
+from tests.support.commands import outcomes
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -142,6 +144,34 @@ def test_a_run_that_is_out_of_memory_is_retried_with_a_larger_share(tmp_path, sh
     space = {"dataset": str(shapes), "backbone": "lenet", "method": "mdd"}
     record = sweep(tmp_path, space, lambda coordinator: run_on_tune(coordinator, Allocation(1, 1, 4)))
     assert [record.is_done(run) for run in record.runs.values()] == [True] * 2
+
+
+def test_runs_that_raise_are_tried_once_and_resume_from_a_moved_and_damaged_record(
+    tmp_path, shapes, monkeypatch
+):
+    class RaisesPastARung(UdaTrainable):
+        def setup(self, config):
+            assignment, depot = config["assignment"].take()
+            broken = replace(assignment, stop=-1) if assignment.checkpoint else assignment
+            super().setup({"assignment": Parcel((broken, depot))})
+
+    space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "dan"}
+    space |= {"search": {"lr": [0.01, 0.03]}}
+    commits = []
+    with monkeypatch.context() as patch:
+        patch.setattr("sweeps.execution.tuner.UdaTrainable", RaisesPastARung)
+        record = sweep(tmp_path / "first", space, on_tune(max_concurrent=1), [commits.append])
+    failures = [run for run in commits if run.failure]
+    assert len(failures) == len({run.key for run in failures}) == 2
+    assert "cannot train to step -1" in failures[0].failure
+    assert [record.is_done(run) for run in record.runs.values()] == [True, True, False, False]
+
+    for run in failures:
+        record.checkpoint_file(run).write_bytes(b"torn")
+    (tmp_path / "first").rename(tmp_path / "moved")
+    sweep(tmp_path / "moved", space, on_tune(max_concurrent=1))
+    sweep(tmp_path / "whole", space, lambda coordinator: run_inline(coordinator, 1))
+    assert outcomes(tmp_path / "moved") == outcomes(tmp_path / "whole")
 
 
 def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):

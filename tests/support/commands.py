@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from sweeps.cli import launch
+from sweeps.cli import executing
 from sweeps.cli.app import main
 from sweeps.cli.terminal import console
 from sweeps.execution.inline import run_inline
@@ -30,9 +30,11 @@ def uda_sweep(*words, page=False):
     """
     output = io.StringIO()
     with (
-        mock.patch.object(launch, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator, threads=1)),
+        mock.patch.object(
+            executing, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator, threads=1)
+        ),
         mock.patch.object(outputs, "write_report", outputs.write_report if page else lambda _: None),
-        mock.patch("sweeps.cli.launch.local_cores", lambda: 1),
+        mock.patch("sweeps.cli.executing.local_cores", lambda: 1),
         mock.patch.object(console, "_file", output),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),

@@ -6,7 +6,7 @@ from safetensors.torch import load
 from tests.support.networks import CPU, assert_identical, small_settings
 from uda_core.data.cache import cached, write_rows
 from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_task
+from uda_core.data.prepare import prepare_tasks
 from uda_core.data.prepared import PreparedTask
 from uda_core.models.spec import BackboneSpec
 from uda_core.training.run import RunSpec, evenly_spaced
@@ -40,7 +40,7 @@ def feature_task():
 
 
 def image_task(folder, **backbone):
-    return prepare_task(Dataset(str(folder)).tasks("dark:light")[0], BackboneSpec(**backbone))
+    return prepare_tasks([(Dataset(str(folder)).tasks("dark:light")[0], BackboneSpec(**backbone))])[0]
 
 
 def make_trainer(name, task, *, seed=0, evaluations=1, feature_steps=(), device=CPU, **overrides):

@@ -88,10 +88,6 @@ def prepare_tasks(
     return prepared
 
 
-def prepare_task(task: Task, backbone: BackboneSpec) -> PreparedTask:
-    return prepare_tasks([(task, backbone)])[0]
-
-
 def source_split(source: Index) -> tuple[list[int], list[bool]]:
     """Each row's class number, and whether it is in the validation split."""
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(source.classes)}
