@@ -40,7 +40,11 @@ def in_terms_of(source: Index, target: Index) -> Index:
 def _matches(source: Index, target: Index) -> dict[str, str]:
     """Lists number their classes in many orders, so numbers count only where names cannot."""
     ours, theirs = _numbers(source), _numbers(target)
-    if not ours or not theirs or (source.source.numbering and target.source.numbering):
+    if (
+        not ours
+        or not theirs
+        or (source.source.numbering and (target.source.numbering or _has_folders(target, source.classes)))
+    ):
         spelt = {folded(name): name for name in source.classes}
         named = {name: spelt[folded(name)] for name in target.classes if folded(name) in spelt}
         # Two of the source's classes may differ in case alone.
@@ -51,6 +55,14 @@ def _matches(source: Index, target: Index) -> dict[str, str]:
             f"{min(theirs)}; number them alike"
         )
     return {name: ours[number] for number, name in theirs.items() if number in ours}
+
+
+def _has_folders(index: Index, names: list[str]) -> bool:
+    """Its classes are folders with these names, even if the names look like numbers."""
+    paths = index.table["name"].to_pylist()
+    return {*index.classes} <= {*names} and all(
+        label in path.split("/")[:-1] for path, label in zip(paths, index.labels, strict=True) if label
+    )
 
 
 def _numbers(index: Index) -> dict[int, str]:

@@ -10,6 +10,7 @@ from uda_core.data.sources import Entry
 from uda_core.errors import InputError
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+_NOT_CLASSES = {"images", "train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 def is_stray(name: str) -> bool:
@@ -34,13 +35,13 @@ def _loops(folder: Path) -> bool:
 
 
 def folder_entries(folder: Path) -> list[Entry]:
-    """Every image below `folder`, labelled by its top sub-folder. A lone `images/` is no class."""
+    """Every image below `folder`, labelled by its top sub-folder. `images/` and splits are no classes."""
     names = list(image_names(folder))
     if not names:
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
     if garbled := [name for name in names if re.search("[\ud800-\udfff]", name)]:
         raise InputError(f"{folder} has file names that are not UTF-8, such as {garbled[0]!r}; rename them")
-    depth = 1 if all(name.lower().startswith("images/") for name in names) else 0
+    depth = 1 if all(name.lower().partition("/")[0] in _NOT_CLASSES for name in names) else 0
     classes = (name.split("/")[depth:-1] for name in names)
     labels = (composed(parts[0]) if parts else None for parts in classes)
     return [Entry(name, label) for name, label in zip(names, labels, strict=True)]

@@ -13,7 +13,7 @@ from uda_core.errors import InputError
 _NAMES = {
     **dict.fromkeys(("features", "pixels", "tables", "labels"), r"[0-9a-f]{16}\.arrow"),
     "index": r"[0-9a-f]{16}\.parquet",
-    "weights": r".+-\d+\.safetensors",
+    "weights": r".+-uda-[0-9a-f]{16}\.safetensors",
 }
 
 

@@ -134,7 +134,9 @@ def _prepare_weights(backbone: BackboneSpec) -> str | None:
 
     if not backbone.pretrained or not backbone.is_timm:
         return None
-    return cached(f"weights/{backbone.name}-{backbone.image_size}.safetensors", write)
+    # A name that no file of the user's has, since `data --clear` goes by names.
+    mark = digest(backbone.name, backbone.image_size)
+    return cached(f"weights/{backbone.name}-uda-{mark}.safetensors", write)
 
 
 def _prepare_table(index: Index, columns: ColumnFormat) -> str:

@@ -107,6 +107,8 @@ class FileSource(ImageSource):
 
 def _as_seen(opened: Image.Image) -> Image.Image:
     """The picture as a viewer shows it: upright, 8-bit, and on white where it is transparent."""
+    if opened.format == "TIFF" and opened.mode in ("I", "F"):
+        raise ValueError("nothing says which of a 32-bit image's values is white")
     image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I"):
         return Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))

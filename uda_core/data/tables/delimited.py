@@ -14,7 +14,7 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from uda_core.data.names import composed
-from uda_core.data.tables.columns import Column, Table, check_width
+from uda_core.data.tables.columns import Column, Table, check_width, label_rank
 from uda_core.errors import InputError
 from uda_core.files import read_text
 
@@ -47,7 +47,12 @@ def read_delimited(path: Path, known_names: Collection[str]) -> Table:
     numbers = _numbers(cells, separator)
     first_row = [composed(column[0].as_py() or "") for column in cells]
     sample = np.hstack([column[:_SAMPLED_LINES] for column in numbers])
-    has_header = _is_header(first_row, sample, known_names)
+    # A class may be called `target` or `y`, but then it is found in other rows too.
+    names_a_label = any(
+        label_rank(name) is not None and name not in column[1:].to_pylist()
+        for name, column in zip(first_row, cells, strict=True)
+    )
+    has_header = names_a_label or _is_header(first_row, sample, known_names)
     # pandas heads the columns of an array 0, 1, 2 and so on, which names nothing.
     written = [name for name in first_row if name]
     is_numbered = len(written) > 2 and written == list(map(str, range(len(written))))
@@ -129,8 +134,8 @@ def _cells(path: Path) -> tuple[list[pa.Array], str]:
 
 
 def _is_header(first_row: list[str], numbers: NDArray[np.float64], known_names: Collection[str]) -> bool:
-    """It is if it names a label or the known columns, or has text above most of the numbers."""
-    if "label" in map(str.lower, first_row) or (known_names and {*known_names} <= {*first_row}):
+    """It is if it names the known columns, or has text above most of the numbers."""
+    if known_names and {*known_names} <= {*first_row}:
         return True
     # Numbered columns beside a named one, as pandas writes an array that was given a column of classes.
     counted = numbers[0][np.isfinite(numbers[0])]

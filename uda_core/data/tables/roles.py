@@ -29,12 +29,12 @@ class Roles:
 def own_roles(table: Table) -> Roles:
     """What the table alone suggests."""
     if table.has_header:
+        _check_one_label(table)
         return _headed_roles(table)
     ids, body = _split_off_ids(table)
     if len(body) < 2 or not body[-1].could_be_classes:
         return Roles(body, None, ids)
-    if not body[-1].is_text and body[0].could_be_classes and any(column.has_fractions for column in body):
-        raise InputError(f"{table.path}: the first column or the last could be the class; {_ADD_A_HEADER}")
+    _check_class_is_last(table, body, suspect=any(column.has_fractions for column in body))
     return Roles(body[:-1], body[-1], ids, label_is_guessed=True)
 
 
@@ -51,6 +51,30 @@ def roles_for(table: Table, wanted: ColumnFormat) -> Roles:
     if roles.width != wanted.width:
         raise InputError(f"{table.path} has {roles.width:,} features; the source has {wanted.width:,}")
     return roles
+
+
+def _check_class_is_last(table: Table, body: list[Column], *, suspect: bool) -> None:
+    """Many files without a header start with the class, and their last feature may look like one."""
+    first, last = body[0], body[-1]
+    if not last.is_text and first.could_be_classes and (suspect or len({*first.texts}) <= len({*last.texts})):
+        raise InputError(f"{table.path}: the first column or the last could be the class; {_ADD_A_HEADER}")
+
+
+def _check_one_label(table: Table) -> None:
+    """Only `label` is beyond doubt. A `category` may as well be a feature."""
+    labels = _label_columns(table)
+    if not labels or "label" in labels[0].name.lower():
+        return
+    best, *others = labels
+    rivals = [
+        each for each in others if (label_rank(each.name) or 0) // 2 != (label_rank(best.name) or 0) // 2
+    ]
+    if best.name.lower() == "category" and best not in (table.columns[0], table.columns[-1]):
+        rivals += [table.columns[-1]] * table.columns[-1].could_be_classes
+    if rivals:
+        raise InputError(
+            f"{table.path}: {best.name!r} or {rivals[0].name!r} could be the class; call it `label`"
+        )
 
 
 def _label_columns(table: Table) -> list[Column]:
@@ -112,6 +136,7 @@ def _bare_roles(table: Table, wanted: ColumnFormat) -> Roles:
     """Without a header, a column more than the source has features is the label."""
     ids, body = _split_off_ids(table)
     if len(body) == wanted.width + 1 and (body[-1].is_text or not body[-1].has_fractions):
+        _check_class_is_last(table, body, suspect=not body[-1].could_be_classes)
         return Roles(body[:-1], body[-1], ids)
     if len(body) == wanted.width and wanted.ends_in_fractions and body[-1].could_be_classes:
         raise InputError(
