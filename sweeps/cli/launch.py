@@ -117,5 +117,4 @@ def launch(name: str, space: Space, request: Request, limits: Limits | None) -> 
         if publisher:
             limit = max(_WANDB_SECONDS, _WANDB_SHARE * (time.monotonic() - started))
             publisher.finish(record, patience=_WANDB_PATIENCE, limit=limit)
-    runs = record.runs.values()
-    return 0 if any(map(record.is_done, runs)) and not any(run.failure for run in runs) else 1
+    return 0 if any(map(record.is_done, record.runs.values())) and not record.failed_runs() else 1

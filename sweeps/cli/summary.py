@@ -125,9 +125,9 @@ def show_status(record: Record) -> None:
         _show_arms(results)
     else:
         show(leaders(results))
-    failed = [run for run in record.runs.values() if run.failure]
+    failed = record.failed_runs()
     for run in failed[:_MOST_FAILURES_SHOWN]:
-        console.print(f"{run.key} failed: {str(run.failure).strip().splitlines()[-1]}", style="red")
+        console.print(f"{run.key} failed: {run.cause}", style="red")
     if failed:
         console.print(
             f"Tracebacks are in {record.folder}/runs/*/run.json. The same command retries failed runs."

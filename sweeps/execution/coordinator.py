@@ -30,10 +30,9 @@ class Coordinator:
         self._truth = Truth(record.folder, record.plan)
         self._deaths: Counter[RunKey] = Counter()
         self._ready: tuple[RunKey, Assignment] | None = None
-        self._failures: list[tuple[RunKey, str]] = []
         self.gave_up = False
         record.set_outcome(None)
-        for run in [run for run in record.runs.values() if run.failure]:
+        for run in record.failed_runs():
             record.set_failure(run.key, None)
         self._scheduler = Scheduler(record)
 
@@ -52,7 +51,6 @@ class Coordinator:
         """Commit a worker's message. True if that ends its segment."""
         if isinstance(message, Failure):
             run = self.record.set_failure(key, message.traceback)
-            self._failures.append((key, message.cause))
             self.gave_up = self._everything_fails_alike()
         else:
             if self.record.plan.is_oracle:
@@ -89,7 +87,7 @@ class Coordinator:
         self.record.set_outcome(self._scheduler.outcome())
         for task in range(len(self.tasks)):
             self._delete_checkpoints(self._scheduler.newly_unneeded(task))
-        if not self._failures:
+        if not self.record.failed_runs():
             self._delete_checkpoints(run for run in self.record.runs.values() if not self.record.is_done(run))
 
     def _assign(self, segment: Segment) -> tuple[RunKey, Assignment] | None:
@@ -113,13 +111,14 @@ class Coordinator:
         fixed = {
             each.number for each in self.record.candidates if is_grid or each.role in ("paper", "source_only")
         }
-        failed = {key.candidate for key, _ in self._failures}
+        failures = self.record.failed_runs()
+        failed = {run.key.candidate for run in failures}
         return (
-            len(self._failures) >= _FAILURES_TO_GIVE_UP
+            len(failures) >= _FAILURES_TO_GIVE_UP
             and failed >= fixed
             and (is_grid or len(failed - fixed) >= _FAILURES_TO_GIVE_UP)
-            and len({cause for _, cause in self._failures}) == 1
-            and not any(run.step for run in self.record.runs.values())
+            and len({run.cause for run in failures}) == 1
+            and not self.record.steps_done()
         )
 
     def _spec(self, key: RunKey) -> RunSpec:

@@ -38,10 +38,6 @@ class Failure:
     traceback: str
     out_of_memory: bool = False
 
-    @property
-    def cause(self) -> str:
-        return self.traceback.strip().splitlines()[-1]
-
 
 def deliveries(
     assignment: Assignment, device: torch.device, fetch: Fetch | None = None

@@ -74,6 +74,11 @@ class Run(BaseModel):
     def step(self) -> int:
         return self.stretches[-1].step if self.stretches else 0
 
+    @property
+    def cause(self) -> str:
+        """The traceback's last line, or nothing."""
+        return self.failure.strip().splitlines()[-1] if self.failure else ""
+
     def score(self, name: str, step: int) -> float | None:
         return next((found.scores[name] for found in self.evaluations if found.step == step), None)
 

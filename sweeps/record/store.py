@@ -104,6 +104,9 @@ class Record:
             if (each.arm == arm.name and each.point) or each.role in references
         ]
 
+    def failed_runs(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.failure]
+
     def steps_done(self) -> int:
         return sum(run.step for run in self.runs.values())
 

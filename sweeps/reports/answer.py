@@ -43,7 +43,7 @@ def featured_arm(comparison: Comparison) -> ComparedArm | None:
 
 def answer(comparison: Comparison) -> Answer:
     found = _answer_if_all_went_well(comparison)
-    if failed := sum(bool(run.failure) for run in comparison.results.record.runs.values()):
+    if failed := len(comparison.results.record.failed_runs()):
         return replace(found, headline=f"{found.headline} But {failed} of the runs failed.")
     return found
 

@@ -3,8 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-
 from sweeps.reports.comparison import ComparedArm
 
 
@@ -18,7 +16,7 @@ class ClassResult:
 
 def confusions(arm: ComparedArm, task: int) -> Counter[tuple[int, int]]:
     """(true class, predicted class) -> rows, summed over seeds. Empty unless every seed has finished."""
-    runs = [run for run in arm.runs if run.run.key.task == task]
+    runs = arm.runs_on(task)
     counts: Counter[tuple[int, int]] = Counter()
     for run in runs if all(run.status == "done" for run in runs) else ():
         labels = run.truth.labels(task).numbers
@@ -34,11 +32,13 @@ def class_results(arm: ComparedArm, task: int) -> list[ClassResult]:
     by_class: dict[int, Counter[int]] = {}
     for (true, predicted), rows in sorted(confusions(arm, task).items()):
         by_class.setdefault(true, Counter())[predicted] = rows
-    results = []
+    results, runs = [], arm.runs_on(task)
     for true, predicted_as in by_class.items():
-        run = next(run for run in arm.runs if run.run.key.task == task)
-        accuracy = 100 * predicted_as[true] / predicted_as.total()
-        mistakes = [run.task.classes[number] for number, _ in predicted_as.most_common(2) if number != true]
-        rows = int(np.sum(run.truth.labels(task).numbers == true))
-        results.append(ClassResult(run.task.classes[true], rows, accuracy, mistakes[0] if mistakes else None))
+        classes, total = runs[0].task.classes, predicted_as.total()
+        mistaken_for = next(
+            (classes[number] for number, _ in predicted_as.most_common(2) if number != true), None
+        )
+        results.append(
+            ClassResult(classes[true], total // len(runs), 100 * predicted_as[true] / total, mistaken_for)
+        )
     return results

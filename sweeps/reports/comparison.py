@@ -47,6 +47,9 @@ class ComparedArm:
     average: Cell
     by_task: list[Cell]
 
+    def runs_on(self, task: int) -> list[RunResult]:
+        return [run for run in self.runs if run.run.key.task == task]
+
 
 class Comparison:
     def __init__(self, results: Results) -> None:

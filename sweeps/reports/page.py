@@ -20,7 +20,7 @@ from sweeps.reports.comparison import Comparison
 from sweeps.reports.results import Results
 from sweeps.reports.searches import SearchSummary
 from sweeps.reports.side_by_side import SideBySide
-from sweeps.reports.standings import brief, describe, ranking
+from sweeps.reports.standings import describe, ranking
 from sweeps.reports.tables import arm_table
 from uda_core.files import write_whole
 
@@ -32,7 +32,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"brief": brief, "thousands": "{:,}".format}
+_TEMPLATES.filters |= {"thousands": "{:,}".format}
 
 
 @dataclass(frozen=True)

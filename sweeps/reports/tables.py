@@ -119,7 +119,7 @@ def _notes(comparison: Comparison) -> list[str]:
         each = " an arm" if len(plan.arms) > 1 else ""
         record = comparison.results.record
         tried = max(sum(each.role == "search" for each in record.entrants(arm)) for arm in plan.arms)
-        if failed := len({key.candidate for key, run in record.runs.items() if run.failure}):
+        if failed := len({run.key.candidate for run in record.failed_runs()}):
             notes.append(f"Candidates that failed and could not compete: {failed}.")
         notes.append(f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}.")
     if others and (seeds == 1 or not comparison.on_fresh_seeds):

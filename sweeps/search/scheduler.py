@@ -24,6 +24,7 @@ class Scheduler:
         self.plan = record.plan
         self._searched = [arm for arm in self.plan.arms if arm.axes]
         self._training: set[RunKey] = set()
+        # The rest only saves work: each could be found again from the record.
         self._exhausted: set[str] = set()
         self._settled: set[tuple[int, int]] = set()
         self._unneeded: set[RunKey] = set()

@@ -82,6 +82,10 @@ class PlannedTask(Strict):
     test_data: str | None
     """Fingerprints of the rows and their labels."""
 
+    @property
+    def title(self) -> str:
+        return self.name.replace("->", " → ")
+
 
 class Presentation(Strict):
     """How results are shown. None of it affects them."""

@@ -30,7 +30,7 @@ def measure_label(comparison: Comparison) -> str:
 
 def arm_curves(comparison: Comparison, task: int, read: Reading) -> dict[str, Curves]:
     """What `read` finds in each arm's runs on one task."""
-    return {arm.name: [read(run) for run in arm.runs if run.run.key.task == task] for arm in comparison.arms}
+    return {arm.name: [read(run) for run in arm.runs_on(task)] for arm in comparison.arms}
 
 
 def curve_charts(
@@ -40,7 +40,7 @@ def curve_charts(
     for task in comparison.tasks:
         series = arm_curves(comparison, task, read)
         if any(seeds and all(seeds) for seeds in series.values()):
-            heading = f"{title}, {comparison.plan.tasks[task].name.replace('->', ' → ')}"
+            heading = f"{title}, {comparison.plan.tasks[task].title}"
             draw = partial(draw_curves, series=series, measure=measure)
             yield Chart(f"{name}-task{task}", heading, draw, legend_height(list(series)))
 

@@ -24,7 +24,7 @@ def confusion_matrix(comparison: Comparison, arm: ComparedArm) -> Iterator[Chart
     """Of the first task that has labels."""
     task = comparison.plan.tasks[comparison.tasks[0]]
     if len(task.classes) <= _MOST_CLASSES_DRAWN and (counts := confusions(arm, comparison.tasks[0])):
-        title = f"Confusions of {label(arm.name)}, {task.name.replace('->', ' → ')}"
+        title = f"Confusions of {label(arm.name)}, {task.title}"
         yield Chart(
             "confusions", title, partial(_draw_confusions, counts=counts, classes=task.classes), 0.9 * WIDTH
         )
@@ -49,9 +49,11 @@ def _draw_confusions(axes: Axes, counts: Counter[tuple[int, int]], classes: tupl
 
 def feature_pictures(arm: ComparedArm) -> Iterator[Chart]:
     run = next((run for run in arm.runs if run.status == "done" and stored_features(run, 0)), None)
-    for moment, step in (("before", 0), ("after", run.run.step)) if run else ():
-        if run and (features := stored_features(run, step)):
-            title = f"Features of {label(arm.name)} {moment} training, {run.task.name.replace('->', ' → ')}"
+    if run is None:
+        return
+    for moment, step in (("before", 0), ("after", run.run.step)):
+        if features := stored_features(run, step):
+            title = f"Features of {label(arm.name)} {moment} training, {run.task.title}"
             yield Chart(f"features-{moment}", title, partial(_draw_features, domains=features), 0.9 * WIDTH)
 
 

@@ -77,7 +77,7 @@ def _pseudo_target_mmd(comparison: Comparison) -> Iterator[Chart]:
             if seeds and all(seeds)
         }
         if series:
-            title = f"MMD of the pseudo domains, {comparison.plan.tasks[task].name.replace('->', ' → ')}"
+            title = f"MMD of the pseudo domains, {comparison.plan.tasks[task].title}"
             yield Chart(
                 f"pseudo-mmd-task{task}", title, partial(draw_curves, series=series, measure="squared MMD")
             )
