@@ -80,11 +80,15 @@ class Method(nn.Module, ABC, Generic[S]):
         if self.proxy:
             proxy_terms = self.proxy(self.encoder, self.classifier, batch, objective)
             loss, terms = loss + self.settings.proxy_weight * proxy_terms["proxy_loss"], terms | proxy_terms
-        loss.backward()
+        self.descend(loss)
+        return {"loss": loss, **terms}
+
+    def descend(self, loss: Tensor, *networks: nn.Module) -> None:
+        """One optimiser step on `loss`: for `networks` alone, or for all that it reaches."""
+        loss.backward(inputs=[each for network in networks for each in network.parameters()] or None)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
-        return {"loss": loss, **terms}
 
     def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Features G(x) and logits C(G(x))."""
