@@ -6,12 +6,24 @@ from functools import partial
 import pytest
 import torch
 
-from tests.support.networks import assert_identical, inputs_seen_by, make_batch, make_method, snapshot
+from tests.support.networks import (
+    assert_identical,
+    inputs_seen_by,
+    make_batch,
+    make_method,
+    snapshot,
+    trainable,
+)
 from tests.support.runs import BLOB_LABELS, assert_same_state, make_trainer, reported, restored
 from uda_core.methods.registry import METHODS
 
 every_method = pytest.mark.parametrize("name", METHODS)
 either_way = pytest.mark.parametrize("proxy", [False, True], ids=["alone", "with_proxy"])
+
+
+def stages(name):
+    """A point of progress in each of the method's stages."""
+    return (0, 0.3) if name == "adda" else (0.3,)
 
 
 @every_method
@@ -31,12 +43,13 @@ class TestContract:
 
     def test_every_parameter_gets_a_gradient_and_is_stepped(self, name, proxy):
         method = make_method(name, proxy=proxy, weight_decay=0, lr=0.1)
-        before, gradients = snapshot(method.named_parameters()), {}
-        for key, parameter in method.named_parameters():
+        before, gradients = snapshot(trainable(method)), {}
+        for key, parameter in trainable(method).items():
             parameter.register_hook(partial(gradients.__setitem__, key))
-        method.update(make_batch())
+        for progress in stages(name):
+            method.update(make_batch(progress))
         assert gradients.keys() == before.keys()
-        for key, parameter in method.named_parameters():
+        for key, parameter in trainable(method).items():
             # BatchNorm cancels the bias before it.
             assert key.endswith("bias") or not torch.equal(parameter, before[key]), key
             assert parameter.grad is None
@@ -45,8 +58,10 @@ class TestContract:
         # Meta tensors hold no values, so `.item()`, `if tensor` and boolean masks all raise.
         method = make_method(name, proxy=proxy, dropout=True).to("meta")
         method.optimizers = []
-        terms = method.update(make_batch(device="meta"))
-        assert all(term.is_meta and term.shape == () for term in terms.values())
+        steps = [method.update(make_batch(progress, device="meta")) for progress in stages(name)]
+        for terms in steps:
+            assert all(term.is_meta and term.shape == () for term in terms.values())
+            assert terms.keys() == steps[0].keys()
 
     def test_a_restored_run_equals_an_unbroken_one(self, new_trainer):
         unbroken, trainer, stretches = new_trainer(evaluations=2), new_trainer(evaluations=2), []

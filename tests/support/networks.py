@@ -44,9 +44,13 @@ def gradient(loss, network):
     return torch.cat([part.flatten() for part in parts])
 
 
+def trainable(method):
+    return {name: parameter for name, parameter in method.named_parameters() if parameter.requires_grad}
+
+
 def networks(method):
-    named = dict(method.named_children()) | dict(method.named_parameters(recurse=False))
-    return {name: network for name, network in named.items() if network is not None}
+    """The parts that can learn, which leaves out memory banks and fixed copies."""
+    return {name: getattr(method, name) for name in (key.partition(".")[0] for key in trainable(method))}
 
 
 def reached(loss, method):

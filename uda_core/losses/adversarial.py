@@ -1,4 +1,4 @@
-"""Losses of methods that tell the domains apart: DANN, CDAN+E and SymNets."""
+"""Losses of methods that tell the domains apart: DANN and its descendants, and SymNets."""
 
 import torch
 from torch import Tensor
@@ -10,14 +10,14 @@ from uda_core.losses.information import entropy
 def domain_loss(domain_logits: Tensor, weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy for source rows (label 1) followed by as many target rows (label 0).
 
-    Each domain counts for half; `weights` are normalised within each.
+    Each domain counts for half; `weights` are normalised within each, by a sum that is held constant.
     """
     source, target = domain_logits.view(2, -1)
     losses = functional.softplus(torch.stack([-source, target]))
     if weights is None:
         return losses.mean()
     weights = weights.view(2, -1)
-    return ((losses * weights).sum(1) / weights.sum(1)).mean()
+    return ((losses * weights).sum(1) / weights.detach().sum(1)).mean()
 
 
 def _log_domain_mass(logits: Tensor) -> Tensor:

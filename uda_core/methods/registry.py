@@ -3,15 +3,27 @@
 from typing import Any
 
 from uda_core.errors import unknown
+from uda_core.methods.adda import ADDA
+from uda_core.methods.afn import AFN
 from uda_core.methods.base import Method
+from uda_core.methods.bnm import BNM
 from uda_core.methods.cdan import CDAN
 from uda_core.methods.dada import DADA
 from uda_core.methods.dan import DAN
 from uda_core.methods.dann import DANN
 from uda_core.methods.emixnet import EMixNet
+from uda_core.methods.gvb import GVB
+from uda_core.methods.jan import JAN
+from uda_core.methods.mada import MADA
+from uda_core.methods.mcc import MCC
+from uda_core.methods.mcd import MCD
 from uda_core.methods.mdd import MDD
+from uda_core.methods.minent import MinEnt
+from uda_core.methods.rtn import RTN
 from uda_core.methods.source_only import SourceOnly
+from uda_core.methods.swd import SWD
 from uda_core.methods.symnets import SymNets
+from uda_core.methods.tsa import TSA
 
 METHODS: dict[str, type[Method[Any]]] = {
     "source_only": SourceOnly,
@@ -20,6 +32,18 @@ METHODS: dict[str, type[Method[Any]]] = {
     "cdan": CDAN,
     "symnets": SymNets,
     "mdd": MDD,
+    "jan": JAN,
+    "rtn": RTN,
+    "mada": MADA,
+    "adda": ADDA,
+    "mcd": MCD,
+    "swd": SWD,
+    "minent": MinEnt,
+    "bnm": BNM,
+    "afn": AFN,
+    "gvb": GVB,
+    "tsa": TSA,
+    "mcc": MCC,
     "emixnet": EMixNet,
     "dada": DADA,
 }
