@@ -6,5 +6,10 @@ arms:
   - {name: Source-only, method: source_only, paper_row: ResNet}
   - {name: DAN, method: dan}
   - {name: DANN, method: dann}
+  - {name: MinEnt, method: minent}
+  - {name: MCD, method: mcd}
+  - {name: SWD, method: swd}
   - {name: CDAN+E, method: cdan}
+  - {name: AFN, method: afn}
+  - {name: BNM, method: bnm}
   - {name: DADA, method: dada}

@@ -4,6 +4,11 @@ recipe: paper
 paper: {name: dada, table: 3}
 arms:
   - {name: Source-only, method: source_only}
+  - {name: ADDA, method: adda}
+  - {name: JAN, method: jan}
+  - {name: MCD, method: mcd}
+  - {name: BNM, method: bnm}
   - {name: SymNets, method: symnets}
   - {name: MDD, method: mdd}
+  - {name: GVB-GD, method: gvb}
   - {name: DADA, method: dada}

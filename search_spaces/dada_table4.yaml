@@ -4,4 +4,6 @@ recipe: paper
 paper: {name: dada, table: 4}
 arms:
   - {name: Source-only, method: source_only}
+  - {name: ADDA, method: adda}
+  - {name: MCD, method: mcd}
   - {name: DADA, method: dada}

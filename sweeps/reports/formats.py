@@ -4,7 +4,7 @@ import re
 
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.published import AVERAGE, printed_figure
-from sweeps.reports.tables import DAGGER, TICK, TextTable
+from sweeps.reports.tables import DAGGER, QUOTED, TICK, TextTable, quoted_figures
 from uda_core.spreadsheets import csv_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -107,6 +107,7 @@ def as_csv(comparison: Comparison, table: TextTable) -> str:
         "protocol",
         "paper's protocol",
     ]
+    same = "" if not table.printed_rows else "differs" if DAGGER in table.printed_title else "same"
     rows: list[list[object]] = [list(header)]
     for arm in comparison.arms:
         row: list[object] = [
@@ -125,8 +126,11 @@ def as_csv(comparison: Comparison, table: TextTable) -> str:
             f"{column}: {', '.join(cell.problems)}" for column, cell in arm.cells.items() if cell.problems
         )
         measure = plan.metric if comparison.measures_accuracy else plan.score
-        same = "" if not table.printed_rows else "differs" if DAGGER in table.printed_title else "same"
         rows.append(
             [*row, comparison.verdict(arm), len(comparison.seeds), problems, measure, plan.protocol, same]
         )
+    for name, figures in quoted_figures(comparison).items():
+        row = [name, *[None] * len(shown.tick_columns)]
+        row += [part for figure in figures for part in (None, None, figure)]
+        rows.append([*row, None, None, None, QUOTED, None, None, plan.metric, None, same])
     return csv_text(rows)

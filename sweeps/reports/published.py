@@ -9,6 +9,24 @@ from sweeps.spaces.plan import Plan
 from uda_core.data.catalogue import BENCHMARKS
 
 AVERAGE = "avg"
+# Rows of the comparison tables whose methods the registry lacks.
+_NOT_IMPLEMENTED = frozenset(
+    {
+        "ADR",
+        "CyCADA",
+        "DIFA",
+        "DM-ADA",
+        "DMRL",
+        "ETD",
+        "GSP",
+        "MSTN+DSBN",
+        "PixelDA",
+        "SimNet",
+        "TAT",
+        "TPN",
+        "UNIT",
+    }
+)
 
 
 @cache
@@ -32,16 +50,26 @@ _PRINTED_CLASS_NAMES = {
 }
 
 
+def printed_table(plan: Plan) -> dict[str, dict[str, str]]:
+    """Row -> column -> figure. Empty unless the space names a table that used this dataset."""
+    paper = plan.presentation.paper
+    return _printed().get((paper.name, paper.table, plan.dataset), {}) if paper else {}
+
+
+def quoted_rows(plan: Plan) -> list[str]:
+    """The table's methods that are not implemented, unless an arm of the user's stands for them."""
+    taken = plan.presentation.paper_rows.values()
+    return [name for name in printed_table(plan) if name in _NOT_IMPLEMENTED and name not in taken]
+
+
 def printed_figure(plan: Plan, arm: str, column: str) -> float | None:
-    """`column` is a task's short name, a class, or AVERAGE. None unless the paper used this dataset."""
-    shown = plan.presentation
-    if not shown.paper:
-        return None
-    row = (
-        _printed()
-        .get((shown.paper.name, shown.paper.table, plan.dataset), {})
-        .get(shown.paper_rows.get(arm, ""), {})
-    )
+    """The figure in the row that `arm` stands for."""
+    return row_figure(plan, plan.presentation.paper_rows.get(arm, ""), column)
+
+
+def row_figure(plan: Plan, name: str, column: str) -> float | None:
+    """`name` is a printed row, and `column` a task's short name, a class, or AVERAGE."""
+    row = printed_table(plan).get(name, {})
     if (
         column == AVERAGE
         and row

@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sweeps.reports.comparison import Cell, ComparedArm, Comparison
-from sweeps.reports.published import AVERAGE, printed_figure, protocol_differences
+from sweeps.reports.comparison import Cell, Comparison
+from sweeps.reports.published import AVERAGE, printed_figure, protocol_differences, quoted_rows, row_figure
 from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.spaces.plan import Plan
 
 TICK, DAGGER = "✓", "†"
+QUOTED = "quoted"
 _PAPERS = {"emixnet": "E-MixNet", "dada": "DADA"}
 
 
@@ -21,7 +22,7 @@ class TextTable:
     number_columns: range
     notes: list[str]
     printed_rows: list[list[str]]
-    """The paper's figures in the same columns, where it used the same dataset."""
+    """The paper's figures in the same columns, where it used the same dataset. Quoted rows come last."""
     printed_title: str
 
 
@@ -34,16 +35,16 @@ def arm_table(comparison: Comparison) -> TextTable:
     header = [*lead, *(name.replace("->", "→") for name in comparison.columns), *["avg"] * averaged]
     header += ["difference", "verdict"] * compared
 
-    def row(arm: ComparedArm, cells: list[str]) -> list[str]:
-        ticks = [TICK if tick in shown.ticks.get(arm.name, ()) else "" for tick in shown.tick_columns]
-        return [arm.name, *ticks, *cells, *[""] * len(header)][: len(header)]
+    def row(name: str, cells: list[str]) -> list[str]:
+        ticks = [TICK if tick in shown.ticks.get(name, ()) else "" for tick in shown.tick_columns]
+        return [name, *ticks, *cells, *[""] * len(header)][: len(header)]
 
     rows, printed_rows = [], []
     for arm in comparison.arms:
         cells = [cell_text(cell, digits) for cell in (*arm.cells.values(), *[arm.average] * averaged)]
         rows.append(
             row(
-                arm,
+                arm.name,
                 [*cells, difference_text(comparison.difference(arm), digits + 1), comparison.verdict(arm)],
             )
         )
@@ -51,9 +52,17 @@ def arm_table(comparison: Comparison) -> TextTable:
             printed_figure(plan, arm.name, column) for column in (*comparison.columns, *[AVERAGE] * averaged)
         ]
         if comparison.measures_accuracy and any(printed):
-            printed_rows.append(row(arm, [f"{figure:.1f}" if figure else "" for figure in printed]))
+            printed_rows.append(row(arm.name, _figure_texts(printed)))
 
     notes = _notes(comparison)
+    if quoted := quoted_figures(comparison):
+        printed_rows += [
+            row(name, _figure_texts(figures if averaged else figures[:-1]))
+            for name, figures in quoted.items()
+        ]
+        notes.append(
+            f"Rows marked ({QUOTED}) are the paper's figures for methods that are not implemented here."
+        )
     printed_title = ""
     if printed_rows and shown.paper:
         differences = protocol_differences(plan)
@@ -67,6 +76,21 @@ def arm_table(comparison: Comparison) -> TextTable:
     return TextTable(
         f"{shown.space}: {plan.protocol}", header, rows, numbers, notes, printed_rows, printed_title
     )
+
+
+def quoted_figures(comparison: Comparison) -> dict[str, list[float | None]]:
+    """By its marked name, each quoted row that has figures in these columns. The average comes last."""
+    plan, columns = comparison.plan, (*comparison.columns, AVERAGE)
+    rows = {name: [row_figure(plan, name, column) for column in columns] for name in quoted_rows(plan)}
+    return {
+        f"{name} ({QUOTED})": figures
+        for name, figures in rows.items()
+        if comparison.measures_accuracy and any(figures)
+    }
+
+
+def _figure_texts(figures: list[float | None]) -> list[str]:
+    return [f"{figure:.1f}" if figure else "" for figure in figures]
 
 
 def cell_text(cell: Cell, digits: int) -> str:

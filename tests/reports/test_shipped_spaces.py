@@ -6,6 +6,7 @@ from pyarrow import parquet
 from sweeps.record.store import Record
 from sweeps.reports.charts.papers import requested_figures
 from sweeps.reports.comparison import Comparison
+from sweeps.reports.published import printed_table, quoted_rows
 from sweeps.reports.results import Results
 from sweeps.reports.tables import arm_table
 from sweeps.spaces.loading import load_space, shipped_spaces
@@ -14,7 +15,8 @@ from tests.support.layouts import write_benchmark
 
 SMALL = ("--steps", 2, "--seeds", 1, "--set", "batch_size=4", "--set", "evaluations=2")
 SMALL_BACKBONE = ("--backbone", "test_resnet", "--set", "pretrained=false", "--set", "image_size=32")
-FIRST_TASKS = {"officehome": "Ar:Cl,Rw:Pr", "office31": "A:W,D:A", "imageclef": "I:P,C:I"}
+FIRST_TASKS = {"officehome": ["Ar:Cl", "Rw:Pr"], "office31": ["A:W", "D:A"], "imageclef": ["I:P", "C:I"]}
+COMPARISONS = {*(f"dada_table{n}" for n in (1, 2, 3, 4)), *(f"emixnet_table{n}" for n in (1, 2, 3))}
 NO_PRINTED_ROW = {"Source-only", "neither"}
 
 
@@ -31,9 +33,9 @@ def test_the_space_runs(name, data_root, tmp_path):
     space = load_space(shipped_spaces()[name])
     flags = [*SMALL, *(() if space.dataset.startswith("digits") else SMALL_BACKBONE)]
     flags += ["--samples", 2] if space.search else []
-    flags += (
-        ["--tasks", FIRST_TASKS[space.dataset]] if space.dataset in FIRST_TASKS and not space.tasks else []
-    )
+    if space.dataset in FIRST_TASKS and not space.tasks:
+        # Comparisons of many methods are the slowest spaces, so one task does for them.
+        flags += ["--tasks", ",".join(FIRST_TASKS[space.dataset][: 1 if name in COMPARISONS else 2])]
     finished = uda_sweep("run", "--space", name, "--data-root", data_root, "--out", tmp_path, *flags)
     assert finished.status == 0, finished.output
 
@@ -51,3 +53,7 @@ def test_the_space_runs(name, data_root, tmp_path):
     if space.paper:
         printed = {row[0] for row in arm_table(comparison).printed_rows}
         assert {arm.name for arm in space.arms} - printed <= NO_PRINTED_ROW
+    if name in COMPARISONS:
+        plan = comparison.plan
+        run_or_quoted = {*plan.presentation.paper_rows.values(), *quoted_rows(plan)}
+        assert printed_table(plan).keys() <= run_or_quoted

@@ -122,6 +122,46 @@ def test_the_papers_figures_stand_beside_ours_only_on_their_dataset(tmp_path, sh
     assert "the official set has 2,817" in table.notes[-1]
 
 
+def test_methods_that_are_not_implemented_are_quoted_and_marked_in_every_format(tmp_path, shapes):
+    write_benchmark(tmp_path / "data", "office31")
+    arms = [{"name": "DADA"}, {"name": "mine", "paper_row": "TAT", "set": {"m": 2}}]
+    space = {"method": "dada", "paper": {"name": "dada", "table": 3}, "arms": arms, "seeds": 1}
+    assert "quoted" not in str(table_of(simulate(tmp_path / "own", shapes, space)))
+
+    record = simulate(tmp_path / "two", "office31", space | {"tasks": "A:W,D:A"}, data_root=tmp_path / "data")
+    table, quoted = table_of(record), ["ETD (quoted)", "DMRL (quoted)", "GSP (quoted)"]
+    assert [row[0] for row in table.rows] == ["DADA", "mine"]
+    assert [row[0] for row in table.printed_rows] == ["DADA", "mine", *quoted]
+    assert table.printed_rows[2] == ["ETD (quoted)", "92.1", "71.0", "", "", ""]
+    assert any("(quoted)" in note and "not implemented" in note for note in table.notes)
+
+    rows = csv_rows(record)
+    assert [row["arm"] for row in rows[2:]] == quoted
+    assert {column: value for column, value in rows[2].items() if value} == {
+        "arm": "ETD (quoted)",
+        "A->W paper": "92.1",
+        "D->A paper": "71.0",
+        "verdict": "quoted",
+        "measure": rows[0]["measure"],
+        "paper's protocol": "differs",
+    }
+    for name in ("arms.md", "arms.tex"):
+        text = (record.folder / "tables" / name).read_text()
+        assert text.index("As printed") < text.index("ETD (quoted)")
+
+
+def test_a_quoted_row_without_figures_for_the_tasks_is_left_out(tmp_path):
+    write_benchmark(tmp_path / "data", "digits")
+    space = {"method": "dada", "paper": {"name": "dada", "table": 4}, "arms": [{"name": "DADA"}], "seeds": 1}
+    record = simulate(
+        tmp_path / "out", "digits", space | {"tasks": "usps:mnist"}, data_root=tmp_path / "data"
+    )
+    printed = table_of(record).printed_rows
+    assert all(len(row) == 2 and row[1] for row in printed)
+    assert ["CyCADA (quoted)", "96.5"] in printed
+    assert "PixelDA (quoted)" not in [row[0] for row in printed]
+
+
 def test_visda_is_reported_by_class_with_the_mean_over_classes(tmp_path):
     write_benchmark(tmp_path / "data", "visda2017", per_class=4)
     for extra in sorted(next((tmp_path / "data").glob("**/validation/bus")).iterdir())[1:]:
@@ -133,7 +173,7 @@ def test_visda_is_reported_by_class_with_the_mean_over_classes(tmp_path):
         "arms": [{"name": "DADA"}],
         "seeds": 1,
     }
-    (row,) = csv_rows(
+    row, *_ = csv_rows(
         simulate(tmp_path / "out", "visda2017", space, lambda *_: 0.5, data_root=tmp_path / "data")
     )
     by_class = [float(value) for name, value in row.items() if name.endswith(" mean") and name != "avg mean"]
