@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import yaml
 
-from uda_core.errors import unknown
+from uda_core.errors import InputError, unknown
 from uda_core.methods.registry import find_method
 from uda_core.models.spec import Mode
 from uda_core.settings import Settings
@@ -32,4 +32,7 @@ def resolve_settings(
     for rule in _rules():
         if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
             values |= rule["set"]
-    return settings_class.parse(values | dict(overrides))
+    settings = settings_class.parse(values | dict(overrides))
+    if settings.cluster_weight and mode not in ("frozen", "table"):
+        raise InputError("cluster_weight clusters a frozen backbone's features, so it needs --frozen")
+    return settings

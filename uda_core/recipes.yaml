@@ -1,5 +1,5 @@
 # Training defaults. A run starts from its method's published values, which are those for fine-tuning on
-# Office-31. Then each rule whose `when` matches is applied, in order. docs/methods.md gives the reasons.
+# Office-31. Then each rule whose `when` matches is applied, in order. docs/methods.md and docs/baselines.md give the reasons.
 
 # Printed values that depend on the dataset.
 - when: {dataset: [officehome], method: [mdd, emixnet]}
@@ -12,21 +12,54 @@
   set: {steps: 5550, lr_decay: 5.55}
 - when: {dataset: [visda2017], method: [dada]}
   set: {steps: 190500, lr_decay: 190.5}
+- when: {dataset: [officehome], method: [mcd]}
+  set: {discrepancy_weight: 0.46}
+- when: {dataset: [visda2017], method: [mcd]}
+  set: {discrepancy_weight: 0.083}
+- when: {dataset: [digits, digits-mini], method: [mcd]}
+  set: {discrepancy_weight: 0.03, balance_weight: 0.03}
+# SWD has no public values for images. It takes ten times MCD's weight, as its distance is a tenth.
+- when: {dataset: [officehome], method: [swd]}
+  set: {discrepancy_weight: 4.6}
+- when: {dataset: [visda2017], method: [swd]}
+  set: {discrepancy_weight: 0.83}
+- when: {dataset: [digits, digits-mini], method: [swd]}
+  set: {discrepancy_weight: 0.3, balance_weight: 0.03}
+- when: {dataset: [officehome], method: [mcc]}
+  set: {steps: 30000, lr_decay: 30, bottleneck: 2048}
+- when: {dataset: [officehome, visda2017], method: [afn]}
+  set: {entropy_weight: 0}
+- when: {dataset: [visda2017], method: [afn]}
+  set: {norm_step: 0.3}
+- when: {dataset: [visda2017], method: [gvb]}
+  set: {steps: 15000, lr_decay: 15, lr: 0.003}
 - when: {dataset: [visda2017]}
   set: {crop: center}
 - when: {dataset: [digits, digits-mini]}
   set: {crop: none, batch_size: 32}
 
 # No paper trains on a frozen backbone or describes its digit nets. Both recipes use what works.
-- when: {mode: [frozen, scratch]}
+- when: {mode: [frozen, table, scratch]}
   set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
-- when: {mode: [frozen, scratch], method: [mdd, emixnet]}
+- when: {mode: [frozen, table, scratch], method: [mdd, emixnet]}
   set: {bottleneck: 256, head_width: 256, small_head_weights: false}
-- when: {mode: [frozen], method: [symnets]}
-  set: {bottleneck: 256}
-- when: {mode: [frozen, scratch], method: [dann, cdan]}
+- when: {mode: [frozen, table, scratch], method: [dann, cdan]}
   set: {discriminator_width: 256}
-- when: {mode: [frozen]}
+- when: {mode: [frozen, table], method: [symnets, mcd, swd, minent, bnm, gvb]}
+  set: {bottleneck: 256}
+- when: {mode: [frozen, table, scratch], method: [rtn, afn, mcc]}
+  set: {bottleneck: 256}
+- when: {mode: [frozen, table, scratch], method: [mcd, swd]}
+  set: {head_width: 256}
+- when: {mode: [frozen, table, scratch], method: [adda, gvb]}
+  set: {discriminator_width: 256}
+# One for each class, so narrower. At its published weights they stay at chance in a short run; these are DANN's.
+- when: {mode: [frozen, table, scratch], method: [mada]}
+  set: {discriminator_width: 64, domain_weight: 1, reversal: 1}
+# A short run needs a larger share for the source, and the rate here is ten times the published one.
+- when: {mode: [frozen, table, scratch], method: [adda]}
+  set: {source_share: 0.5, reversal: 0.2}
+- when: {mode: [frozen, table]}
   set: {steps: 1000}
 - when: {mode: [scratch]}
   set: {steps: 3000, crop: none, lr: 0.02, backbone_lr_ratio: 1}
@@ -42,7 +75,7 @@
 # Departures of the tuned recipe.
 - when: {recipe: [tuned], mode: [scratch]}
   set: {crop: jitter}
-- when: {recipe: [tuned], method: [mdd, emixnet], mode: [frozen, scratch]}
+- when: {recipe: [tuned], method: [mdd, emixnet], mode: [frozen, table, scratch]}
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [source_only], mode: [finetune]}
   set: {lr: 0.01, lr_decay: 10}

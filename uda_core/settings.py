@@ -57,7 +57,7 @@ Bottleneck = Annotated[
 ]
 Crop = Annotated[
     Literal["resized", "random", "center", "jitter", "none"],
-    Field(description="A crop and a flip of training images; `jitter` warps them a little and never flips."),
+    Field(description="A crop and a flip of training images; `jitter` warps them and never flips."),
 ]
 UseProxy = Annotated[bool, Field(description="Add E-MixNet's proxy of the combined risk.")]
 
@@ -74,6 +74,10 @@ class Settings(Strict):
     weight_decay: WeightDecay = 5e-4
     bottleneck: Bottleneck = 256
     crop: Crop = "resized"
+    warp: Annotated[float, Search(0.2, 1.2)] = Field(default=1, ge=0, le=2)
+    """How far `crop=jitter` shifts, zooms and shears."""
+    bf16: bool = True
+    """Train the backbone in bfloat16, on hardware that has it."""
 
     proxy: UseProxy = False
     proxy_weight: Annotated[float, Search(0.1, 10, log=True)] = Field(default=1, ge=0)
@@ -87,7 +91,15 @@ class Settings(Strict):
     alpha: Annotated[float, Search(0.5, 0.95)] = Field(default=0.6, ge=0, le=1)
     """α, a row's own share of its mixture."""
     confidence: Annotated[float, Search(0.6, 0.99)] = Field(default=0.9, ge=0, le=1)
-    """The least probability at which a target row joins the proxy's pool."""
+    """The least probability at which a target row joins the proxy's pool, or labels its second view."""
+
+    # Beyond the papers.
+    second_view_weight: Annotated[float, Search(0.2, 3, log=True)] = Field(default=0, ge=0)
+    """Weight of giving a harder view of each confident target row the same label."""
+    cluster_weight: Annotated[float, Search(0.1, 3, log=True)] = Field(default=0, ge=0)
+    """Weight of labels from the target's clusters. It needs frozen features or a table."""
+    averaging: float = Field(default=0, ge=0, le=1)
+    """The last share of the run, over which the final weights are averaged."""
 
     @classmethod
     def search_range(cls, name: str) -> Search | None:

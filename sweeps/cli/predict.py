@@ -13,7 +13,7 @@ from uda_core.export.card import ORACLE_WARNING
 from uda_core.export.model import Model
 from uda_core.files import replacing, write_whole
 from uda_core.spreadsheets import csv_text
-from uda_core.training.machine import keep_freed_memory
+from uda_core.training.machine import speed_up_process
 
 
 def write_predictions(folder: Path, inputs: Path, out: Path | None) -> None:
@@ -24,7 +24,7 @@ def write_predictions(folder: Path, inputs: Path, out: Path | None) -> None:
         raise InputError(f"--out should name a .csv or .parquet file, not {out}")
     elif out.resolve() == inputs.resolve():
         raise InputError(f"--out would overwrite the input, {inputs}")
-    keep_freed_memory()
+    speed_up_process()
     model = Model(folder)
     if model.card.origin.oracle:
         print(f"note: {ORACLE_WARNING}", file=sys.stderr)

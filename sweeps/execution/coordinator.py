@@ -135,6 +135,7 @@ class Coordinator:
             holdout=plan.holdout,
             evaluation_steps=evaluation_steps,
             feature_steps=(0, *evaluation_steps) if plan.kept_features == "all" else ends,
+            keeps_all_logits=plan.holdout,
         )
 
     def _add_oracle_scores(self, key: RunKey, progress: Progress) -> None:

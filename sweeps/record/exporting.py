@@ -12,6 +12,7 @@ from sweeps.spaces.plan import PlannedTask
 from uda_core.data.prepare import frozen_network
 from uda_core.errors import InputError
 from uda_core.export.card import Card, Origin, write_model
+from uda_core.methods.base import PREDICTING
 from uda_core.models.backbones import pixel_format
 from uda_core.models.spec import TABLE, ColumnFormat, PixelFormat
 from uda_core.training.checkpoint import section
@@ -60,11 +61,10 @@ def _preprocessing(record: Record, task: PlannedTask) -> PixelFormat | ColumnFor
 
 
 def _predicting_weights(record: Record, run: Run) -> dict[str, Tensor]:
-    """Adversaries, generators and the proxy's head only serve training."""
     if not (checkpoint := record.checkpoint(run)):
         raise InputError(
             f"the weights of {run.key} are missing or damaged; "
             f"a sweep keeps those of each task's best {KEPT_MODELS} runs, so choose another with --run"
         )
     state = section(load(checkpoint), "model")
-    return {name: value for name, value in state.items() if name.startswith(("encoder.", "classifier."))}
+    return {name: value for name, value in state.items() if name.startswith(PREDICTING)}

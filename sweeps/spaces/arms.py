@@ -11,7 +11,7 @@ from uda_core.recipes import Recipe, resolve_settings
 from uda_core.settings import Settings, Value
 
 # References follow a sweep in these alone, so a poor `--set lr=` cannot weaken them.
-_PROTOCOL = ("steps", "batch_size", "crop")
+_PROTOCOL = ("steps", "batch_size", "crop", "warp")
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ class ArmResolver:
         searched = applicable(self.space.search) | arm.search
         pinned = arm.set.keys() | self.assigned.keys()
         axes = {name: _axis(name, searched[name], setup) for name in searched if name not in pinned}
+        # Some settings are valid in some modes only.
+        ends = {name: axis.choices[-1] if axis.choices else axis.high for name, axis in axes.items()}
+        self._setup(setup.method, self.space.recipe, fixed | ends)
         if not axes:
             return Arm(name=arm.name, setup=setup, axes={})
         start = tuple(filter(None, (_start(point, axes, setup) for point in self.space.start)))

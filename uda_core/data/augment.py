@@ -12,12 +12,18 @@ from uda_core.settings import Crop
 # The ranges of torchvision's RandomResizedCrop.
 _LEAST_AREA = 0.08
 _MOST_ASPECT = 4 / 3
-# The most that jitter adds to each entry of the identity map: stretch, shear and shift.
-_JITTER = ((0.15, 0.15, 0.1), (0.15, 0.15, 0.1))
+# At full strength, the most that jitter adds to each entry of the identity map (stretch, shear and shift),
+# and to the log of its scale.
+_JITTER = ((0.15, 0.15, 0.25), (0.15, 0.15, 0.25))
+_ZOOM = 0.35
 
 
 def to_inputs(
-    stored: Tensor, pixels: PixelFormat, crop: Crop = "none", generator: torch.Generator | None = None
+    stored: Tensor,
+    pixels: PixelFormat,
+    crop: Crop = "none",
+    generator: torch.Generator | None = None,
+    warp: float = 1,
 ) -> Tensor:
     """8-bit (N, side, side, C) to normalised (N, C, size, size), channels last."""
     images = stored.permute(0, 3, 1, 2)
@@ -25,21 +31,30 @@ def to_inputs(
         margin = (pixels.stored_size - pixels.size) // 2
         images = images[:, :, margin : margin + pixels.size, margin : margin + pixels.size].float()
     else:
-        windows = _windows(len(images), pixels, crop, generator).to(images.device, non_blocking=True)
+        windows = (
+            _warps(len(images), pixels, warp, generator)
+            if crop == "jitter"
+            else _windows(len(images), pixels, crop, generator)
+        ).to(images.device, non_blocking=True)
         shape = [len(images), pixels.channels, pixels.size, pixels.size]
         grid = functional.affine_grid(windows, shape, align_corners=False)
-        images = functional.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
+        # A warp looks beyond the image, where repeating its border would smear strokes that touch it.
+        padding = "zeros" if crop == "jitter" else "border"
+        images = functional.grid_sample(images.float(), grid, padding_mode=padding, align_corners=False)
     mean, std = (
         255 * torch.tensor([pixels.mean, pixels.std]).to(images.device, non_blocking=True)[..., None, None]
     )
     return images.sub_(mean).div_(std).contiguous(memory_format=torch.channels_last)
 
 
+def _warps(count: int, pixels: PixelFormat, strength: float, generator: torch.Generator | None) -> Tensor:
+    draws = strength * (2 * torch.rand(count, 7, generator=generator) - 1)
+    noise, zoom = draws[:, :6].view(-1, 2, 3) * torch.tensor(_JITTER), (_ZOOM * draws[:, 6, None, None]).exp()
+    return (torch.eye(2, 3) + noise) * zoom * (pixels.size / pixels.stored_size)
+
+
 def _windows(count: int, pixels: PixelFormat, crop: Crop, generator: torch.Generator | None) -> Tensor:
     """For each image, the affine map from its crop to the stored square, both spanning [-1, 1]."""
-    if crop == "jitter":
-        noise = (2 * torch.rand(count, 2, 3, generator=generator) - 1) * torch.tensor(_JITTER)
-        return (torch.eye(2, 3) + noise) * (pixels.size / pixels.stored_size)
     draws = torch.rand(count, 5, generator=generator)
     place, area, aspect, flip = draws[:, :2], draws[:, 2:3], draws[:, 3:4], draws[:, 4]
     if crop == "resized":

@@ -13,8 +13,9 @@ from uda_core.methods.step import Batch
 from uda_core.seeding import generator
 from uda_core.settings import Crop, Settings
 
-_EVALUATION_VALUES = 1 << 20
-_LEAST_EVALUATION_ROWS = 32
+_EVALUATED_IMAGES = 64
+_EVALUATED_FEATURE_ROWS = 256
+_SECOND_VIEW_WARP = 1.3
 
 
 @lru_cache(maxsize=8)
@@ -49,24 +50,38 @@ class TaskData:
         source_rows = sample_rows(len(self.training_rows), settings.batch_size, step, *stream, "source")
         target_rows = sample_rows(len(self.target), settings.batch_size, step, *stream, "target")
         in_source = self.training_rows[source_rows]
+        source, target = (
+            self._stored(self.source, in_source.tolist()),
+            self._stored(self.target, target_rows.tolist()),
+        )
         crops = generator(*stream, "crops", step)
         return Batch(
-            source=self._inputs(self.source, in_source.tolist(), settings.crop, crops),
+            source=self._inputs(source, settings.crop, crops, settings.warp),
             labels=self.labels[in_source].to(self.device, non_blocking=True),
-            target=self._inputs(self.target, target_rows.tolist(), settings.crop, crops),
+            target=self._inputs(target, settings.crop, crops, settings.warp),
             source_rows=source_rows,
             target_rows=target_rows,
             progress=step / settings.steps,
+            second_view=self._second_view(target, settings, crops) if settings.second_view_weight else None,
         )
 
     def in_order(self, rows: Rows, positions: Sequence[int]) -> Iterator[Tensor]:
         """Inputs for evaluation, in pieces small enough to stay in the processor's caches."""
-        size = min(256, max(_LEAST_EVALUATION_ROWS, _EVALUATION_VALUES // torch.Size(rows.shape).numel()))
+        size = _EVALUATED_IMAGES if self.task.pixels else _EVALUATED_FEATURE_ROWS
         for start in range(0, len(positions), size):
-            yield self._inputs(rows, positions[start : start + size])
+            yield self._inputs(self._stored(rows, positions[start : start + size]))
+
+    def _stored(self, rows: Rows, positions: Sequence[int]) -> Tensor:
+        return torch.from_numpy(rows.take(positions)).to(self.device, non_blocking=True)
 
     def _inputs(
-        self, rows: Rows, positions: Sequence[int], crop: Crop = "none", crops: torch.Generator | None = None
+        self, stored: Tensor, crop: Crop = "none", crops: torch.Generator | None = None, warp: float = 1
     ) -> Tensor:
-        stored = torch.from_numpy(rows.take(positions)).to(self.device, non_blocking=True)
-        return to_inputs(stored, self.task.pixels, crop, crops) if self.task.pixels else stored.float()
+        return to_inputs(stored, self.task.pixels, crop, crops, warp) if self.task.pixels else stored.float()
+
+    def _second_view(self, stored: Tensor, settings: Settings, crops: torch.Generator) -> Tensor:
+        """Photographs get a crop of any size, digits a wider warp, and features lose half their columns."""
+        if not self.task.pixels:
+            return 2 * stored.float() * torch.rand(stored.shape, generator=crops).round_().to(self.device)
+        crop: Crop = "jitter" if settings.crop in ("jitter", "none") else "resized"
+        return self._inputs(stored, crop, crops, _SECOND_VIEW_WARP * settings.warp)

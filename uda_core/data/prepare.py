@@ -25,7 +25,7 @@ from uda_core.files import digest
 from uda_core.models.backbones import build_backbone, pixel_format, timm_network
 from uda_core.models.spec import BackboneSpec, ColumnFormat, PixelFormat
 from uda_core.seeding import seed_torch
-from uda_core.training.machine import best_device, keep_freed_memory
+from uda_core.training.machine import best_device, speed_up_process
 
 log = logging.getLogger(__name__)
 # The disk is checked before the backbone is built, so for 4,096 features, which few backbones exceed.
@@ -39,7 +39,7 @@ MakeExtractor = Callable[[BackboneSpec, str | None], Extractor]
 
 def local_extractor(spec: BackboneSpec, _weights: str | None) -> Extractor:
     device, pixels = best_device(), pixel_format(spec)
-    keep_freed_memory()
+    speed_up_process()
     network = frozen_network(spec).to(device)
     return lambda batch: (
         frozen_features(network, to_inputs(torch.from_numpy(batch).to(device), pixels)).cpu().numpy()

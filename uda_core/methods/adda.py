@@ -39,14 +39,6 @@ class ADDA(Method[ADDASettings]):
         self.discriminator = perceptron(self.width, hidden, hidden, 1, batch_norm=True)
         self.source_encoder = deepcopy(self.encoder).requires_grad_(False)
 
-    def make_optimizers(self) -> list[torch.optim.Optimizer]:
-        (sgd,) = super().make_optimizers()
-        # Fused SGD fails on a step in which some parameters have momentum and others start.
-        for parameter in self.parameters():
-            if parameter.requires_grad:
-                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
-        return [sgd]
-
     def objective(self, batch: Batch) -> Objective:
         steps = self.settings.steps
         source_steps = math.ceil(self.settings.source_share * steps)

@@ -1,4 +1,4 @@
-"""What all methods share: an encoder G, a classifier C, the optional proxy, and one SGD step."""
+"""What all methods share: an encoder G, a classifier C, the optional losses, and one SGD step."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,12 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from uda_core.methods.proxy import CombinedRiskProxy
+from uda_core.methods.self_training import self_training
 from uda_core.methods.step import Batch, Objective
 from uda_core.models.backbones import Backbone
 from uda_core.models.heads import dense
 from uda_core.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+PREDICTING = ("encoder.", "classifier.")
+"""How the names of the weights that predict begin. Adversaries, generators and the like only train."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Method(nn.Module, ABC, Generic[S]):
             nesterov=True,
             fused=True,
         )
+        # Fused SGD fails on a step in which some parameters have momentum and others start.
+        for parameter in self.parameters():
+            if parameter.requires_grad:
+                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         return [sgd]
 
     @abstractmethod
@@ -80,6 +87,9 @@ class Method(nn.Module, ABC, Generic[S]):
         if self.proxy:
             proxy_terms = self.proxy(self.encoder, self.classifier, batch, objective)
             loss, terms = loss + self.settings.proxy_weight * proxy_terms["proxy_loss"], terms | proxy_terms
+        if batch.cluster_labels is not None or batch.second_view is not None:
+            added, added_terms = self_training(self.encoder, self.classifier, self.settings, batch, objective)
+            loss, terms = loss + added, terms | added_terms
         self.descend(loss)
         return {"loss": loss, **terms}
 

@@ -61,10 +61,11 @@ class DADA(Method[DADASettings]):
 
     def generate(self, source: Tensor, priors: Tensor) -> Tensor:
         """f_g: the source's N features as each prior's pseudo domain, (m, N, d)."""
-        copies = source.expand(len(priors), -1, -1)
-        column = (self.settings.prior_scale * priors)[:, None, None].expand(-1, len(source), 1)
-        generated: Tensor = self.generator(torch.cat([copies, column], dim=2))
-        return copies + generated if self.settings.residual else generated
+        (first, activation), last = self.generator[0].children(), self.generator[1]
+        # The first layer is linear in [z, γ], so its work on z serves every prior.
+        of_priors = self.settings.prior_scale * priors[:, None, None] * first.get_parameter("weight")[:, -1]
+        generated: Tensor = last(activation(first(functional.pad(source, (0, 1))) + of_priors))
+        return source + generated if self.settings.residual else generated
 
     def objective(self, batch: Batch) -> Objective:
         settings = self.settings

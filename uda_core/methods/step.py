@@ -18,6 +18,10 @@ class Batch:
     """Each row's position among its domain's training rows, for methods that keep a memory."""
     progress: float
     """The share of the run's steps that are done."""
+    second_view: Tensor | None = None
+    """The target rows again, augmented harder, if `second_view_weight` asks for them."""
+    cluster_labels: Tensor | None = None
+    """The class of each target row's cluster, if `cluster_weight` asks for them."""
 
     def joint(self) -> Tensor:
         """Source rows, then target rows: one pass over them shares BatchNorm's statistics."""

@@ -12,15 +12,18 @@ from uda_core.models.spec import DIGIT_FORMATS, BackboneSpec, PixelFormat
 
 
 class Backbone(nn.Module):
-    """Turns a batch into `width` features. On CUDA it computes in bf16; what follows it stays fp32."""
+    """Turns a batch into `width` features. It may train in bf16; evaluation and what follows it are fp32."""
 
     def __init__(self, network: nn.Module, width: int) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
         self.width = width
+        self.trains_in_bf16 = False
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=inputs.is_cuda):
+        with torch.autocast(
+            inputs.device.type, torch.bfloat16, enabled=self.trains_in_bf16 and self.training
+        ):
             features: Tensor = self.network(inputs)
         return features.float()
 

@@ -4,8 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, uniform numbers are drawn five times faster than PyTorch's Bernoulli ones."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.is_cuda or not self.training:
+            return super().forward(inputs)
+        kept = torch.rand(inputs.shape, device=inputs.device).ge_(self.p).div_(1 - self.p)
+        return inputs * kept.to(inputs.dtype)
 
 
 def dense(inputs: int, outputs: int, *, batch_norm: bool, dropout: float = 0) -> nn.Sequential:
@@ -14,7 +25,7 @@ def dense(inputs: int, outputs: int, *, batch_norm: bool, dropout: float = 0) ->
         nn.Linear(inputs, outputs),
         *([nn.BatchNorm1d(outputs)] if batch_norm else []),
         nn.ReLU(),
-        *([nn.Dropout(dropout)] if dropout else []),
+        *([Dropout(dropout)] if dropout else []),
     )
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from uda_core.settings import Strict
 
-Mode = Literal["finetune", "frozen", "scratch"]
+Mode = Literal["finetune", "frozen", "scratch", "table"]
 
 
 class PixelFormat(Strict):
@@ -59,6 +59,8 @@ class BackboneSpec(Strict):
 
     @property
     def mode(self) -> Mode:
+        if self == TABLE:
+            return "table"
         if self.name in DIGIT_FORMATS:
             return "scratch"
         return "frozen" if self.frozen else "finetune"

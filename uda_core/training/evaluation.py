@@ -17,7 +17,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 @torch.inference_mode()
-def _outputs(
+def outputs(
     method: Method[Any], data: TaskData, rows: Rows, positions: Sequence[int], *, features: bool = False
 ) -> NDArray[np.float32]:
     method.eval()
@@ -31,18 +31,18 @@ def task_logits(method: Method[Any], data: TaskData) -> Arrays:
     validation = data.validation_rows[:SCORED_VALIDATION_ROWS].tolist()
     target = range(len(data.target))[: SCORED_TARGET_ROWS if data.target_test else None]
     logits = {
-        "validation_logits": _outputs(method, data, data.source, validation),
-        "target_logits": _outputs(method, data, data.target, target),
+        "validation_logits": outputs(method, data, data.source, validation),
+        "target_logits": outputs(method, data, data.target, target),
     }
     if data.target_test:
-        logits["test_logits"] = _outputs(method, data, data.target_test, range(len(data.target_test)))
+        logits["test_logits"] = outputs(method, data, data.target_test, range(len(data.target_test)))
     return logits
 
 
 def label_free_scores(logits: Arrays, data: TaskData) -> dict[str, float]:
     labels = data.labels[data.validation_rows[:SCORED_VALIDATION_ROWS]].numpy()
-    outputs = Outputs(logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS])
-    return {name: score(outputs) for name, score in SCORES.items()}
+    seen = Outputs(logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS])
+    return {name: score(seen) for name, score in SCORES.items()}
 
 
 def predictions(logits: Arrays) -> NDArray[np.int32]:
@@ -53,7 +53,7 @@ def predictions(logits: Arrays) -> NDArray[np.int32]:
 def sampled_features(method: Method[Any], data: TaskData) -> Arrays:
     largest = float(np.finfo(np.float16).max)
     return {
-        f"{name}_features": _outputs(method, data, rows, range(len(rows))[:SAMPLED_ROWS], features=True)
+        f"{name}_features": outputs(method, data, rows, range(len(rows))[:SAMPLED_ROWS], features=True)
         .clip(-largest, largest)
         .astype(np.float16)
         for name, rows in (("source", data.source), ("target", data.target))

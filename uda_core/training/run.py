@@ -20,6 +20,8 @@ class RunSpec(Strict):
     evaluation_steps: tuple[int, ...]
     feature_steps: tuple[int, ...] = ()
     """Where a sample of features is kept: 0 or evaluation steps."""
+    keeps_all_logits: bool = False
+    """Otherwise only those of each stretch's last evaluation are kept."""
 
 
 class Evaluation(BaseModel):
@@ -41,7 +43,7 @@ class Progress:
     seconds: float
     evaluations: list[Evaluation]
     arrays: dict[str, NDArray[Any]]
-    """Named `STEP/WHAT`: predictions at every evaluation, logits at the last, and sampled features."""
+    """Named `STEP/WHAT`: predictions at every evaluation, logits, and sampled features."""
 
 
 def evenly_spaced(steps: int, count: int) -> tuple[int, ...]:

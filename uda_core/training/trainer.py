@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,7 +16,10 @@ from uda_core.methods.registry import find_method
 from uda_core.models.backbones import Backbone, build_backbone
 from uda_core.seeding import seed_torch
 from uda_core.training import evaluation
+from uda_core.training.averaging import WeightAverage
 from uda_core.training.checkpoint import load_method_state, method_state, section
+from uda_core.training.clusters import Clusters
+from uda_core.training.machine import has_fast_bf16
 from uda_core.training.run import Evaluation, Progress, RunSpec
 
 # Looking at a loss makes the processor wait for the device, so it is done rarely.
@@ -40,8 +44,11 @@ class Trainer:
             backbone = build_backbone(
                 spec.task.backbone, cache_file(spec.task.weights) if spec.task.weights else None
             )
+            backbone.trains_in_bf16 = self.settings.bf16 and has_fast_bf16(device)
         size = TaskSize(spec.task.classes, len(self.data.training_rows), len(self.data.target))
         self.method = method_class(self.settings, backbone, size, device)
+        self._clusters = Clusters(self.data) if self.settings.cluster_weight else None
+        self._average = WeightAverage(self.settings.steps, self.settings.averaging)
 
     @property
     def next_evaluation(self) -> int:
@@ -56,7 +63,7 @@ class Trainer:
         started = time.perf_counter()
         evaluations: list[Evaluation] = []
         arrays = self._features() if self.step == 0 else {}
-        last_logits: evaluation.Arrays = {}
+        kept_logits: evaluation.Arrays = {}
         while True:
             step_seconds = self._train(min(stop, self.next_evaluation), deadline=started + seconds)
             healthy = self._losses_are_finite()
@@ -68,15 +75,17 @@ class Trainer:
                     arrays |= (
                         self._at_step({"predictions": evaluation.predictions(logits)}) | self._features()
                     )
-                    last_logits = self._at_step(logits)
+                    earlier = kept_logits if self.spec.keeps_all_logits else {}
+                    kept_logits = earlier | self._at_step(logits)
             elapsed = time.perf_counter() - started
             if not healthy or self.step == stop or elapsed >= seconds:
-                return Progress(self.step, not healthy, elapsed, evaluations, arrays | last_logits)
+                return Progress(self.step, not healthy, elapsed, evaluations, arrays | kept_logits)
 
     def checkpoint(self) -> bytes:
         """Safetensors. A finished run's holds no optimiser state."""
         state = method_state(self.method, with_optimizers=self.step < self.settings.steps)
-        state |= {f"terms/{name}": total for name, total in self._term_sums.items()}
+        for part, tensors in self._own_state().items():
+            state |= {f"{part}/{name}": value for name, value in tensors.items()}
         state["step"] = torch.tensor(self.step)
         return save(
             {name: value.cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}
@@ -85,10 +94,14 @@ class Trainer:
     def restore(self, checkpoint: bytes) -> None:
         state = load(checkpoint)
         load_method_state(self.method, state)
-        self._term_sums = {
-            name: total.to(self.data.device) for name, total in section(state, "terms").items()
-        }
+        for part, tensors in self._own_state().items():
+            tensors.clear()
+            tensors |= {name: value.to(self.data.device) for name, value in section(state, part).items()}
         self.step = int(state["step"])
+
+    def _own_state(self) -> dict[str, dict[str, Tensor]]:
+        clusters = self._clusters.state if self._clusters else {}
+        return {"terms": self._term_sums, "average": self._average.state, "clusters": clusters}
 
     def _train(self, stop: int, deadline: float) -> float:
         """Take at least one step towards `stop`, and return the mean time of a step."""
@@ -105,6 +118,8 @@ class Trainer:
 
     def _take_step(self) -> None:
         batch = self.data.batch(self.settings, self.spec.seed, self.step)
+        if self._clusters:
+            batch = replace(batch, cluster_labels=self._clusters.labels(self.method, batch, self.step))
         rate = self.settings.lr * (1 + self.settings.lr_decay * batch.progress) ** -0.75
         for optimizer in self.method.optimizers:
             for group in optimizer.param_groups:
@@ -113,6 +128,7 @@ class Trainer:
         for name, value in self.method.update(batch).items():
             self._term_sums[name] = self._term_sums.get(name, 0) + value.detach()
         self.step += 1
+        self._average.follow(self.method, self.step)
 
     def _losses_are_finite(self) -> bool:
         return bool(torch.stack(list(self._term_sums.values())).isfinite().all())

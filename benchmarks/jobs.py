@@ -1,0 +1,51 @@
+"""One piece of MDD training, described once for us and for every peer."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from uda_core.data.dataset import Dataset
+from uda_core.data.prepare import prepare_tasks
+from uda_core.methods.registry import find_method
+from uda_core.models.spec import TABLE, BackboneSpec
+from uda_core.settings import Crop, Value
+from uda_core.training.run import RunSpec
+
+BATCH = 32
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    backbone: str
+    """`lenet`, `resnet50`, or `table` for cached features."""
+    width: int
+    """Of the bottleneck and of the heads."""
+    crop: Crop = "none"
+    device: str = "cpu"
+    steps: int = 1_000_000
+    tuned: dict[str, float] = field(default_factory=lambda: {"lr": 0.004, "gamma": 4, "eta0": 0.1})
+
+    @property
+    def backbone_lr_ratio(self) -> float:
+        return 1 if self.backbone == "lenet" else 0.1
+
+    @property
+    def settings(self) -> dict[str, Value]:
+        return {
+            "steps": self.steps,
+            "batch_size": BATCH,
+            "bottleneck": self.width,
+            "head_width": self.width,
+            "small_head_weights": False,
+            "backbone_lr_ratio": self.backbone_lr_ratio,
+            "crop": self.crop,
+            **self.tuned,
+        }
+
+    def run(self, method: str = "mdd", **changes: Value) -> RunSpec:
+        """Our run of the job, with its data prepared. Another method takes the settings that it has."""
+        backbone = TABLE if self.backbone == "table" else BackboneSpec(name=self.backbone, pretrained=False)
+        (task,) = prepare_tasks([(Dataset(str(self.folder)).tasks("source:target")[0], backbone)])
+        known = find_method(method).settings_class.model_fields
+        settings = {name: value for name, value in self.settings.items() if name in known} | changes
+        return RunSpec(method=method, settings=settings, task=task, evaluation_steps=(self.steps,))
