@@ -31,14 +31,13 @@ def read_domain(job: Job, domain: str, *, training: bool = True) -> Dataset:
         stored = np.load(job.folder / f"{domain}.npz")
         return TensorDataset(torch.from_numpy(stored["features"]), torch.from_numpy(stored["labels"]))
     if job.backbone == "lenet":
-        warp = transforms.RandomAffine(
-            8, (0.05, 0.05), (0.85, 1.15), 8, transforms.InterpolationMode.BILINEAR
-        )
+        # About as far as our `jitter` goes at `WARP`.
+        warp = transforms.RandomAffine(3, (0.06, 0.06), (0.83, 1.2), 5, transforms.InterpolationMode.BILINEAR)
         steps = [transforms.Grayscale(), *[warp] * (training and job.crop == "jitter")]
     else:
         steps = [
-            transforms.Resize((256, 256)),
-            transforms.RandomResizedCrop(224),
+            transforms.Resize((job.side * 8 // 7,) * 2),
+            transforms.RandomResizedCrop(job.side),
             transforms.RandomHorizontalFlip(),
         ]
     to_inputs = transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(0.5, 0.5)])

@@ -11,6 +11,7 @@ from uda_core.settings import Crop, Value
 from uda_core.training.run import RunSpec
 
 BATCH = 32
+WARP = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Job:
     """Of the bottleneck and of the heads."""
     crop: Crop = "none"
     device: str = "cpu"
+    side: int = 224
+    """Of the crops that ResNet-50 sees."""
     steps: int = 1_000_000
     tuned: dict[str, float] = field(default_factory=lambda: {"lr": 0.004, "gamma": 4, "eta0": 0.1})
 
@@ -39,12 +42,17 @@ class Job:
             "small_head_weights": False,
             "backbone_lr_ratio": self.backbone_lr_ratio,
             "crop": self.crop,
+            "warp": WARP,
             **self.tuned,
         }
 
     def run(self, method: str = "mdd", **changes: Value) -> RunSpec:
         """Our run of the job, with its data prepared. Another method takes the settings that it has."""
-        backbone = TABLE if self.backbone == "table" else BackboneSpec(name=self.backbone, pretrained=False)
+        backbone = (
+            TABLE
+            if self.backbone == "table"
+            else BackboneSpec(name=self.backbone, pretrained=False, image_size=self.side)
+        )
         (task,) = prepare_tasks([(Dataset(str(self.folder)).tasks("source:target")[0], backbone)])
         known = find_method(method).settings_class.model_fields
         settings = {name: value for name, value in self.settings.items() if name in known} | changes

@@ -18,7 +18,7 @@ import yaml
 from uda_core.data.dataset import Dataset
 from uda_core.data.sources import FileSource
 from uda_core.methods.registry import find_method
-from uda_core.settings import Search, Settings, Value
+from uda_core.settings import Search, Value
 
 METHODS = (
     *("emixnet", "dada", "mdd", "dan", "dann", "cdan", "symnets"),
@@ -72,7 +72,7 @@ def random_arms(stream: random.Random, *, frozen: bool) -> list[dict[str, object
     for number in range(CANDIDATES):
         method = METHODS[number % len(METHODS)]
         settings = find_method(method).settings_class
-        drawn = [name for name in settings.model_fields if name not in Settings.model_fields]
+        drawn = settings.own_searchable()
         if stream.random() < SELF_TRAINING_SHARE:
             drawn.append("cluster_weight" if frozen else "second_view_weight")
         spans = {"lr": RATES} | {name: span for name in drawn if (span := settings.search_range(name))}
@@ -117,7 +117,14 @@ def main() -> None:
             "dataset": str(tails) if pools.dataset == "tails" else pools.dataset,
             "tasks": pools.tasks,
             "arms": random_arms(random.Random(name), frozen=frozen),
-            **{"recipe": "paper", "steps": 1000, "seeds": 1, "holdout": True, "evaluations": 8},
+            **{
+                "recipe": "paper",
+                "steps": 1000,
+                "seeds": 1,
+                "holdout": True,
+                "evaluations": 8,
+                "score": "class_ami",
+            },
             **({"frozen": True} if frozen else {"set": {"crop": "jitter", "warp": 0.7}}),
             **({"backbone": pools.backbone} if pools.backbone else {}),
         }

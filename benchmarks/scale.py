@@ -1,6 +1,6 @@
 """What a sweep of many tiny runs costs its driver, its workers and its report.
 
-python benchmarks/scale.py [--runs 2000] [--steps 2] [--search]
+python -m benchmarks.scale [--runs 2000] [--steps 2] [--search]
 """
 
 import argparse

@@ -33,9 +33,17 @@ def hardware() -> str:
     return ", ".join([f"{CORES} cores of {processor}", *gpus, f"torch {torch.__version__}"])
 
 
-def ours(run: RunSpec, device: str, threads: int) -> Train:
-    configure_process(threads)
+def make_trainer(run: RunSpec, device: str, *, compiled: bool = False) -> Trainer:
     trainer = Trainer(run, torch.device(device))
+    if compiled:
+        # The backbone alone. No hyperparameter enters it, so one compilation would serve every candidate.
+        trainer.method.encoder[0].compile()
+    return trainer
+
+
+def ours(run: RunSpec, device: str, threads: int, *, compiled: bool = False) -> Train:
+    configure_process(threads)
+    trainer = make_trainer(run, device, compiled=compiled)
 
     def train(seconds: float) -> int:
         before = trainer.step

@@ -17,7 +17,7 @@ def some_of(names: Sequence[str], most: int = MOST_NAMES_LISTED) -> str:
     return ", ".join(names[:most]) + (", ..." if names[most:] else "")
 
 
-def one_line(error: Exception) -> str:
+def one_line(error: BaseException) -> str:
     """A library's complaint, cut to fit in ours."""
     return " ".join(str(error).split())[:_LONGEST_CAUSE]
 

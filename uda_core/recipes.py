@@ -8,7 +8,7 @@ from typing import Any, Literal
 import yaml
 
 from uda_core.errors import InputError, unknown
-from uda_core.methods.registry import find_method
+from uda_core.methods.registry import find_method, shipped_ancestor
 from uda_core.models.spec import Mode
 from uda_core.settings import Settings
 
@@ -27,11 +27,13 @@ def resolve_settings(
     for name in overrides:
         if name not in settings_class.model_fields:
             raise unknown(f"{method} setting", name, settings_class.model_fields)
-    facts = {"method": method, "recipe": recipe, "dataset": dataset, "mode": mode}
+    facts = {"method": shipped_ancestor(method), "recipe": recipe, "dataset": dataset, "mode": mode}
     values: dict[str, object] = {}
     for rule in _rules():
         if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
-            values |= rule["set"]
+            values |= {
+                name: value for name, value in rule["set"].items() if name in settings_class.model_fields
+            }
     settings = settings_class.parse(values | dict(overrides))
     if settings.cluster_weight and mode not in ("frozen", "table"):
         raise InputError("cluster_weight clusters a frozen backbone's features, so it needs --frozen")

@@ -53,7 +53,7 @@
   set: {head_width: 256}
 - when: {mode: [frozen, table, scratch], method: [adda, gvb]}
   set: {discriminator_width: 256}
-# One for each class, so narrower. At its published weights they stay at chance in a short run; these are DANN's.
+# One for each class, so narrower. At their published weights they stay at chance in a short run.
 - when: {mode: [frozen, table, scratch], method: [mada]}
   set: {discriminator_width: 64, domain_weight: 1, reversal: 1}
 # A short run needs a larger share for the source, and the rate here is ten times the published one.
@@ -75,7 +75,9 @@
 # Departures of the tuned recipe.
 - when: {recipe: [tuned], mode: [scratch]}
   set: {crop: jitter}
-- when: {recipe: [tuned], method: [mdd, emixnet], mode: [frozen, table, scratch]}
+- when: {recipe: [tuned], mode: [scratch], dataset: [digits-mini]}
+  set: {warp: 0.5}
+- when: {recipe: [tuned], method: [mdd, emixnet], mode: [scratch]}
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [source_only], mode: [finetune]}
   set: {lr: 0.01, lr_decay: 10}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
-from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_mutual_info_score
+
+from uda_core.data.geometry import Geometry, unit
 
 _COLLAPSING = 0.2
 
@@ -19,26 +19,58 @@ class Outputs:
     validation_logits: NDArray[np.floating]
     validation_labels: NDArray[np.integer]
     target_logits: NDArray[np.floating]
+    geometry: Geometry
 
     @property
     def target_probabilities(self) -> NDArray[np.float64]:
         return np.asarray(softmax(self.target_logits.astype(np.float64), axis=1))
 
 
-def class_ami(outputs: Outputs) -> float:
+def geometry(outputs: Outputs) -> float:
+    """Do the target's predicted classes fit the data as it was before training?
+
+    The mean of three shares: how often neighbours get the same class, beyond chance; how tight the
+    classes are; and how many source rows their centres classify correctly, which shows swapped classes.
+    """
+    space, classes = outputs.geometry, outputs.target_logits.shape[1]
+    predicted = outputs.target_logits[: len(space.target)].argmax(1)
+    one_hot = (predicted == np.arange(classes)[:, None]).astype(np.float32)
+    sizes = one_hot.sum(1)
+
+    chance = np.square(sizes / len(predicted)).sum()
+    alike = (predicted[space.neighbours] == predicted[:, None]).mean()
+    agreement = (alike - chance) / (1 - chance) if chance < 1 else 0
+    tightness = np.linalg.norm(one_hot @ space.places, axis=1).sum() / len(predicted)
+    nearest = np.where(sizes > 0, space.source @ unit(one_hot @ space.target).T, -np.inf).argmax(1)
+    return float(agreement + tightness + (nearest == space.source_labels).mean()) / 3
+
+
+def plain_class_ami(outputs: Outputs) -> float:
     """Do both domains' logits cluster by class? (Ericsson et al. 2023)
 
     The adjusted mutual information between k-means clusters and the labels: true ones for the source,
-    predicted ones for the target. A target that has collapsed into one class clusters perfectly, so the
-    score falls to 0 as the entropy of the predicted classes goes from a fifth of its maximum to none.
+    predicted ones for the target.
     """
+    # Late, because it takes a second that `status` has no use for.
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import adjusted_mutual_info_score
+
     predicted = outputs.target_logits.argmax(1)
     logits = np.concatenate([outputs.validation_logits, outputs.target_logits])
     labels = np.concatenate([outputs.validation_labels, predicted])
     clusters = min(logits.shape[1], len(np.unique(logits, axis=0)))
     found = KMeans(clusters, n_init=3, random_state=0).fit_predict(logits)
-    variety = entr(np.bincount(predicted) / len(predicted)).sum() / np.log(logits.shape[1])
-    return float(adjusted_mutual_info_score(labels, found) * min(1, variety / _COLLAPSING))
+    return float(adjusted_mutual_info_score(labels, found))
+
+
+def class_ami(outputs: Outputs) -> float:
+    """ClassAMI, which a target that has collapsed into one class would please.
+
+    So it falls to 0 as the entropy of the predicted classes goes from a fifth of its maximum to none.
+    """
+    predicted, classes = outputs.target_logits.argmax(1), outputs.target_logits.shape[1]
+    variety = entr(np.bincount(predicted) / len(predicted)).sum() / np.log(classes)
+    return plain_class_ami(outputs) * min(1, float(variety) / _COLLAPSING)
 
 
 def source_accuracy(outputs: Outputs) -> float:
@@ -64,5 +96,5 @@ def bnm(outputs: Outputs) -> float:
 
 
 SCORES: dict[str, Callable[[Outputs], float]] = {
-    score.__name__: score for score in (class_ami, source_accuracy, entropy, infomax, bnm)
+    score.__name__: score for score in (geometry, class_ami, source_accuracy, entropy, infomax, bnm)
 }

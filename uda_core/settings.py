@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from uda_core.errors import invalid, unknown
 
 Value = bool | int | float | str
+# Early labels are poor, and a model that learns them goes on to confirm them.
+SELF_TRAINING_START = 0.15
 
 
 class Strict(BaseModel):
@@ -100,6 +102,17 @@ class Settings(Strict):
     """Weight of labels from the target's clusters. It needs frozen features or a table."""
     averaging: float = Field(default=0, ge=0, le=1)
     """The last share of the run, over which the final weights are averaged."""
+
+    def warmup_share(self) -> float:
+        """The share of a run before all of its losses are on. No search compares runs sooner."""
+        return SELF_TRAINING_START if self.cluster_weight or self.second_view_weight else 0
+
+    @classmethod
+    def own_searchable(cls) -> list[str]:
+        """The settings that a method adds to these, where they have a search range."""
+        return [
+            name for name in cls.model_fields if name not in Settings.model_fields and cls.search_range(name)
+        ]
 
     @classmethod
     def search_range(cls, name: str) -> Search | None:

@@ -55,6 +55,10 @@ def run(
     space: Annotated[
         str, Option(metavar="NAME|FILE", help="A shipped space (see `spaces`) or your own YAML.")
     ],
+    add_method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME|FILE", help="Add an arm with this method, and compare the others with it."),
+    ] = None,
     dataset: Dataset = None,
     data_root: DataRoot = None,
     tasks: Tasks = None,
@@ -79,7 +83,7 @@ def run(
     from sweeps.spaces.loading import find_space, load_space
 
     path = find_space(space)
-    loaded = load_space(path)
+    loaded = load_space(path).with_methods(add_method or ())
 
     from sweeps.cli.launch import Request, launch
     from sweeps.execution.resources import Limits
@@ -91,7 +95,7 @@ def run(
 @app.command()
 def train(
     context: typer.Context,
-    method: Annotated[str, Option(metavar="NAME", help="emixnet, dada, source_only, ... (see `methods`).")],
+    method: Annotated[str, Option(metavar="NAME|FILE", help="One of `methods`, or your own .py file.")],
     dataset: Dataset = None,
     data_root: DataRoot = None,
     tasks: Tasks = None,
@@ -111,7 +115,11 @@ def train(
     from sweeps.spaces.schema import Space
 
     space = Space.parse({"method": method})
-    raise typer.Exit(launch(method, space, Request.from_flags(context.params, context.obj), limits=None))
+    raise typer.Exit(
+        launch(
+            space.written_arms[0].name, space, Request.from_flags(context.params, context.obj), limits=None
+        )
+    )
 
 
 @app.command()
@@ -128,6 +136,16 @@ def methods(name: Annotated[str | None, typer.Argument(help="List this method's 
     from sweeps.cli.listings import show_methods
 
     show_methods(name)
+
+
+@app.command()
+def check(
+    method: Annotated[str, typer.Argument(metavar="NAME|FILE", help="Your method's .py file.")],
+) -> None:
+    """Test that a method does all that sweeps rely on."""
+    from sweeps.cli.listings import show_contract
+
+    raise typer.Exit(0 if show_contract(method) else 1)
 
 
 @app.command()
@@ -159,6 +177,18 @@ def report(
     else:
         write_outputs(record)
         show_status(record)
+
+
+@app.command()
+def select(
+    out: Folder,
+    score: Annotated[str | None, Option(metavar="NAME", help="By default, every score is tried.")] = None,
+) -> None:
+    """Show what another score would have picked. Nothing is trained or changed."""
+    from sweeps.cli.select import show_selection
+    from sweeps.record.store import Record
+
+    show_selection(Record(out), score)
 
 
 @app.command()
@@ -207,6 +237,7 @@ def export(
     out: Folder,
     tasks: Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of them.")] = None,
     run: Annotated[str | None, Option(metavar="RUN_ID", help="This run instead of the best.")] = None,
+    top: Annotated[int, Option(metavar="K", min=1, help="An ensemble of the best K runs.")] = 1,
     to: Annotated[
         Path | None, Option("--out", metavar="DIR", help="By default, OUT/models/SOURCE-TARGET.")
     ] = None,
@@ -215,7 +246,7 @@ def export(
     from sweeps.cli.export import export_models
     from sweeps.record.store import Record
 
-    export_models(Record(out), tasks, run, to and to.expanduser())
+    export_models(Record(out), tasks, run, top, to and to.expanduser())
 
 
 @app.command()
@@ -227,11 +258,14 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .parquet file; by default, CSV is printed.")
     ] = None,
+    trust_code: Annotated[
+        bool, Option("--trust-code", help="Run the file of a user's method that is in the model's folder.")
+    ] = False,
 ) -> None:
     """Give a label and a confidence for each image or row."""
     from sweeps.cli.predict import write_predictions
 
-    write_predictions(model, inputs, out and out.expanduser())
+    write_predictions(model, inputs, out and out.expanduser(), trust_code=trust_code)
 
 
 def main(arguments: list[str] | None = None) -> None:

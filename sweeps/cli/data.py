@@ -24,8 +24,8 @@ _MOST_NAMES_SHOWN = 8
 
 def show_cache() -> None:
     sizes = {path: size_on_disk(path) for path in cached_files()}
-    # Indexes and labels are small, and say nothing to a reader.
-    shown = [path for path in sizes if path.parent.name not in ("index", "labels")]
+    # These are small, and say nothing to a reader.
+    shown = [path for path in sizes if path.parent.name not in ("index", "labels", "geometry")]
     if shown:
         rows = [(str(path.relative_to(cache_root())), contents(path), decimal(sizes[path])) for path in shown]
         show(columns(rows, ("file", "holds", "size"), numbers=(2,)))

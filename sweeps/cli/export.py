@@ -6,34 +6,38 @@ from pathlib import Path
 
 from sweeps.cli.terminal import console
 from sweeps.record.entries import Run
-from sweeps.record.exporting import export_run
-from sweeps.record.store import Record
+from sweeps.record.exporting import export_runs
+from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.standings import describe
 from uda_core.data.dataset import written_tasks
 from uda_core.errors import InputError, unknown
 from uda_core.export.card import ORACLE_WARNING
 
 
-def export_models(record: Record, tasks: str | None, run_id: str | None, out: Path | None) -> None:
+def export_models(record: Record, tasks: str | None, run_id: str | None, top: int, out: Path | None) -> None:
     if tasks and run_id:
         raise InputError("a run has its own task; give --run or --tasks, not both")
-    runs = [_named_run(record, run_id)] if run_id else _best_runs(record, tasks)
+    if top > 1 and run_id:
+        raise InputError("an ensemble is of the best runs; give --run or --top, not both")
+    if top > KEPT_MODELS:
+        raise InputError(f"--top can be at most {KEPT_MODELS}, as a sweep keeps no more models of a task")
+    models = [[_named_run(record, run_id)]] if run_id else _best_runs(record, tasks, top)
     if not record.outcome:
         console.print("note: the sweep has not finished, so a better run may yet come", style="yellow")
-    for run in runs:
-        task, candidate = record.plan.tasks[run.key.task], record.candidates[run.key.candidate]
+    for runs in models:
+        task = record.plan.tasks[runs[0].key.task]
         name = re.sub(r"[^\w.-]+", "_", task.name.replace("->", "-"))
-        folder = out if out and len(runs) == 1 else (out or record.folder / "models") / name
-        origin = export_run(record, run, folder).origin
+        folder = out if out and len(models) == 1 else (out or record.folder / "models") / name
+        card = export_runs(record, runs, folder)
         console.print(f"{task.name}: {folder}", style="bold")
-        console.print(
-            f"  run {origin.run}, {origin.score_name} {origin.score:.3f}: {describe(candidate, record.plan)}"
-        )
+        members = (card, *card.others)
+        for run, origin in zip(runs, (member.origin for member in members), strict=True):
+            setting = describe(record.candidates[run.key.candidate], record.plan)
+            console.print(f"  run {origin.run}, {origin.score_name} {origin.score:.3f}: {setting}")
     if record.plan.is_oracle:
         console.print(ORACLE_WARNING, style="yellow")
-    console.print(
-        f"\nTo label new data:\n  uda-sweep predict {shlex.quote(str(folder))} INPUT --out predictions.csv"
-    )
+    flags = "--out predictions.csv" + " --trust-code" * any(member.own_method for member in members)
+    console.print(f"\nTo label new data:\n  uda-sweep predict {shlex.quote(str(folder))} INPUT {flags}")
 
 
 def _named_run(record: Record, run_id: str) -> Run:
@@ -43,7 +47,7 @@ def _named_run(record: Record, run_id: str) -> Run:
     return finished[run_id]
 
 
-def _best_runs(record: Record, written: str | None) -> list[Run]:
+def _best_runs(record: Record, written: str | None, top: int) -> list[list[Run]]:
     tasks = record.plan.tasks
     numbers = list(range(len(tasks)))
     if written:
@@ -56,4 +60,6 @@ def _best_runs(record: Record, written: str | None) -> list[Run]:
         numbers = list(dict.fromkeys(known[name.lower()] for name in names))
     if waiting := [tasks[number].name for number in numbers if not record.best_runs(number)]:
         raise InputError(f"no run of {waiting[0]} has finished; resume the sweep, or choose with --tasks")
-    return [record.best_runs(number)[0] for number in numbers]
+    if few := [tasks[number].name for number in numbers if len(record.best_runs(number)) < top]:
+        raise InputError(f"fewer than {top} runs of {few[0]} have finished; lower --top, or add --seeds")
+    return [record.best_runs(number)[:top] for number in numbers]

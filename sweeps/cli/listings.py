@@ -1,5 +1,6 @@
-"""`spaces` and `methods`."""
+"""`spaces`, `methods` and `check`."""
 
+import textwrap
 from typing import get_args
 
 from sweeps.cli.summary import columns, show
@@ -24,7 +25,7 @@ def show_spaces(name: str | None) -> None:
 def show_methods(name: str | None) -> None:
     from inspect import getmodule
 
-    from uda_core.methods.registry import METHODS, find_method
+    from uda_core.methods.registry import METHODS, add_method, find_method
 
     if not name:
         titles = [(name, str(getmodule(method).__doc__).splitlines()[0]) for name, method in METHODS.items()]
@@ -35,7 +36,7 @@ def show_methods(name: str | None) -> None:
         ]
         show(columns(options, ("option", "default", "")))
         return
-    settings = find_method(name).settings_class
+    settings = find_method(add_method(name)).settings_class
     rows = []
     for key, field in settings.model_fields.items():
         search = settings.search_range(key)
@@ -47,3 +48,18 @@ def show_methods(name: str | None) -> None:
         rows.append((key, brief(field.default), str(values), field.description or ""))
     show(columns(rows, ("setting", "published", "search range or choices", "")))
     console.print("\nA recipe may replace these defaults for a dataset or a backbone mode.")
+
+
+def show_contract(method: str) -> bool:
+    """True if the method keeps it."""
+    from uda_core.contract.checks import breaches
+    from uda_core.training.machine import configure_process
+
+    configure_process(threads=1)
+    kept = True
+    for title, breach in breaches(method):
+        console.print(f"{'FAILED' if breach else 'ok':8}{title}", style="red" if breach else None)
+        if breach:
+            console.print(textwrap.indent(breach, 8 * " "))
+            kept = False
+    return kept

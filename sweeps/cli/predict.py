@@ -16,7 +16,7 @@ from uda_core.spreadsheets import csv_text
 from uda_core.training.machine import speed_up_process
 
 
-def write_predictions(folder: Path, inputs: Path, out: Path | None) -> None:
+def write_predictions(folder: Path, inputs: Path, out: Path | None, *, trust_code: bool) -> None:
     """Without `out`, standard output gets CSV and nothing else."""
     if out is None:
         logging.getLogger("uda_core").setLevel(logging.ERROR)
@@ -25,7 +25,7 @@ def write_predictions(folder: Path, inputs: Path, out: Path | None) -> None:
     elif out.resolve() == inputs.resolve():
         raise InputError(f"--out would overwrite the input, {inputs}")
     speed_up_process()
-    model = Model(folder)
+    model = Model(folder, trust_code=trust_code)
     if model.card.origin.oracle:
         print(f"note: {ORACLE_WARNING}", file=sys.stderr)
     predictions = model.predict(inputs)

@@ -21,7 +21,7 @@ from sweeps.reports.standings import (
     ranking,
     rerun_command,
 )
-from sweeps.reports.tables import arm_table
+from sweeps.reports.tables import COST_COLUMNS, arm_table
 from sweeps.spaces.plan import Plan
 
 _LEADERS = 5
@@ -175,10 +175,10 @@ def _show_arms(results: Results) -> None:
     if console.measure(whole, options=console.options.update_width(10_000)).maximum <= console.width:
         show(whole)
     else:
-        # The average, and the difference and verdict if there are any.
-        kept = 3 if len(table.rows) > 1 else 1
+        # The average, and the difference, verdict and costs if there are any.
+        kept = (3 if len(table.rows) > 1 else 1) + len(COST_COLUMNS) * results.plan.presentation.ranked
         header, *rows = ([row[0], *row[-kept:]] for row in (table.header, *table.rows))
-        show(columns(rows, header, numbers=(1, 2)))
+        show(columns(rows, header, numbers=(1, 2, 4, 5)))
         console.print("The report has the whole table, which is too wide for this terminal.", style="dim")
     for note in table.notes:
         console.print(note, style="dim", soft_wrap=not console.is_terminal)

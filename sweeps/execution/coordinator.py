@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from sweeps.execution.worker import Assignment, Delivery, Failure
 from sweeps.record.entries import Run, RunKey
 from sweeps.record.store import Record
-from sweeps.record.truth import Truth
+from sweeps.record.truth import Truth, geometry_file
 from sweeps.search.scheduler import Scheduler, Segment
 from sweeps.spaces.plan import ORACLE
+from uda_core.data.cache import cache_file
 from uda_core.data.prepared import PreparedTask
+from uda_core.files import write_whole
 from uda_core.training.run import Progress, RunSpec
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,9 @@ class Coordinator:
         self._ready: tuple[RunKey, Assignment] | None = None
         self.gave_up = False
         record.set_outcome(None)
+        # So that scores can be replayed from the record alone.
+        for planned, task in zip(record.plan.tasks, tasks, strict=True):
+            write_whole(geometry_file(record.folder, planned), cache_file(task.geometry).read_bytes())
         for run in record.failed_runs():
             record.set_failure(run.key, None)
         self._scheduler = Scheduler(record)
@@ -99,7 +104,12 @@ class Coordinator:
             self.record.forget(run.key)
             self.release(run.key)
             return None
-        return run.key, Assignment(self._spec(run.key), segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS)
+        plan, spec = self.record.plan, self._spec(run.key)
+        # One seed's pictures are enough, and they take as long as a run.
+        inverts = (
+            "pseudo_domain_pictures" in plan.presentation.figures and run.key.seed == plan.shown_seeds[0]
+        )
+        return run.key, Assignment(spec, segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS, inverts)
 
     def _delete_checkpoints(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -122,8 +132,9 @@ class Coordinator:
         )
 
     def _spec(self, key: RunKey) -> RunSpec:
-        plan, setup = self.record.plan, self.record.candidates[key.candidate].setup
-        evaluation_steps = plan.evaluation_steps(setup.steps)
+        plan, candidate = self.record.plan, self.record.candidates[key.candidate]
+        setup = candidate.setup
+        evaluation_steps = plan.evaluation_steps(candidate.arm, setup.steps)
         # One run of each candidate is enough for a picture of the features before and after.
         pictured = key.task == 0 and key.seed in (plan.seed, plan.final_seeds.start)
         ends = (0, setup.steps) if pictured or plan.kept_features == "last" else ()

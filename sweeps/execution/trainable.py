@@ -9,6 +9,7 @@ import torch
 from ray import tune
 
 from sweeps.execution.worker import Delivery, Failure, deliveries
+from sweeps.spaces.schema import Options
 from uda_core.errors import InputError
 from uda_core.scores import SCORES
 from uda_core.training.machine import best_device, configure_process
@@ -40,7 +41,7 @@ class UdaTrainable(tune.Trainable):
     """`config["run"]` is a `RunSpec`, and every other key replaces one of its settings.
 
     Each iteration trains to the next evaluation. It reports `step`, `diverged`, every label-free score,
-    `score` (ClassAMI) and the losses.
+    `score` (the default one) and the losses.
 
     Our own sweeps pass `config["assignment"]` instead: one segment of a run, with its checkpoint.
     """
@@ -97,5 +98,5 @@ class UdaTrainable(tune.Trainable):
             result
             | evaluation.terms
             | evaluation.scores
-            | {"score": evaluation.scores["class_ami"], "done": done}
+            | {"score": evaluation.scores[Options().score], "done": done}
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from uda_core.diagnostics.inversion import pseudo_domain_pictures
 from uda_core.files import digest
 from uda_core.training.run import Progress, RunSpec
 from uda_core.training.trainer import Trainer
@@ -23,6 +24,8 @@ class Assignment:
     stop: int
     checkpoint: bytes | None = field(repr=False)
     seconds_between_checkpoints: float
+    inverts_features: bool = False
+    """A finished run also draws its pseudo domains."""
 
 
 @dataclass(frozen=True)
@@ -64,4 +67,8 @@ def _train(assignment: Assignment, device: torch.device) -> Iterator[Delivery]:
     while not last:
         progress = trainer.advance(assignment.stop, assignment.seconds_between_checkpoints)
         last = progress.diverged or progress.step == assignment.stop
-        yield Delivery(progress, None if progress.diverged else trainer.checkpoint(), worker, last)
+        checkpoint = None if progress.diverged else trainer.checkpoint()
+        if assignment.inverts_features and checkpoint and progress.step == trainer.settings.steps:
+            pictures = pseudo_domain_pictures(trainer)
+            progress.arrays.update({f"{progress.step}/{name}": each for name, each in pictures.items()})
+        yield Delivery(progress, checkpoint, worker, last)

@@ -19,6 +19,11 @@ class Launch(BaseModel):
     code: str
     versions: dict[str, str]
     hardware: str
+    own_methods: dict[str, str] = {}
+    """The fingerprint of each of the user's methods."""
+
+    def code_of(self, method: str) -> str:
+        return f"{self.code}+{self.own_methods[method]}" if method in self.own_methods else self.code
 
 
 class Header(BaseModel):
@@ -73,6 +78,10 @@ class Run(BaseModel):
     @property
     def step(self) -> int:
         return self.stretches[-1].step if self.stretches else 0
+
+    @property
+    def seconds(self) -> float:
+        return sum((stretch.seconds for stretch in self.stretches), 0.0)
 
     @property
     def cause(self) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sweeps.record.entries import Header
-from sweeps.record.exporting import columns_file
-from sweeps.record.provenance import code_fingerprint, this_launch
+from sweeps.record.entries import Header, Launch
+from sweeps.record.exporting import columns_file, method_file
+from sweeps.record.provenance import code_fingerprint, own_methods, this_launch
 from sweeps.record.store import HEADER, Record, read_header
 from sweeps.record.truth import store_rows
 from sweeps.spaces.plan import Plan
@@ -35,7 +35,9 @@ def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
         return Header(id=uuid.uuid4().hex[:12], plan=plan, launches=[])
 
     header = read_header(folder)
-    if changes := _changes(header.plan, plan):
+    # Arms do not depend on each other, so more can follow those that are there.
+    kept = plan.with_first_arms(len(header.plan.arms)) if header.plan.kind == plan.kind else plan
+    if changes := _changes(header.plan, kept):
         more = f"; and {len(changes) - _MOST_CHANGES_NAMED} more" if changes[_MOST_CHANGES_NAMED:] else ""
         named = "; ".join(changes[:_MOST_CHANGES_NAMED])
         raise InputError(f"{folder} holds a different sweep ({named}{more}); choose another --out")
@@ -44,9 +46,9 @@ def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
             raise InputError(
                 f"{folder} has --{budget} {before}; ask for as many or more, or choose another --out"
             )
-    if header.launches[-1].code != code_fingerprint() and not accept_code_change:
+    if (changed := _changed_code(header.launches[-1], plan)) and not accept_code_change:
         raise InputError(
-            f"the training code has changed since {folder} was last run; choose another --out, "
+            f"{changed} has changed since {folder} was last run; choose another --out, "
             "or mix old and new results with --accept-code-change"
         )
     if plan.search_seeds not in (header.plan.search_seeds, plan.seeds):
@@ -57,6 +59,13 @@ def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
     return header.model_copy(
         update={"plan": plan.model_copy(update={"search_seeds": header.plan.search_seeds})}
     )
+
+
+def _changed_code(last: Launch, plan: Plan) -> str | None:
+    for name, own in own_methods(plan).items():
+        if last.own_methods.get(name, own.fingerprint) != own.fingerprint:
+            return own.path
+    return "the training code" if last.code != code_fingerprint() else None
 
 
 def _changes(stored: Plan, wanted: Plan) -> list[str]:
@@ -93,7 +102,9 @@ def open_for_writing(
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         header = reconcile(folder, planned.plan, accept_code_change=accept_code_change)
-        header.launches.append(this_launch(command))
+        header.launches.append(this_launch(command, planned.plan))
+        for name, own in own_methods(planned.plan).items():
+            write_whole(method_file(folder, name, own.fingerprint), own.source)
         write_whole(folder / HEADER, header.model_dump_json(indent=1))
         for abandoned in folder.glob("runs/*/.*.partial"):
             abandoned.unlink()

@@ -150,7 +150,7 @@ class Record:
         write_whole(self._file(key, "arrays", progress.step), save(progress.arrays))
         if checkpoint:
             write_whole(self._file(key, "checkpoint", progress.step), checkpoint)
-        code = self.header.launches[-1].code
+        code = self.header.launches[-1].code_of(self.candidates[key.candidate].setup.method)
         stretch = Stretch(
             step=progress.step,
             seconds=progress.seconds,

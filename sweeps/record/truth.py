@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.spaces.plan import Plan
+from sweeps.spaces.plan import Plan, PlannedTask
 from uda_core.errors import InputError
-from uda_core.files import replacing
+from uda_core.files import digest, replacing
 
 UNLABELLED, FOREIGN = -1, -2
 Side = Literal["source", "target", "measured"]
@@ -20,6 +20,14 @@ Side = Literal["source", "target", "measured"]
 
 def rows_file(folder: Path, fingerprint: str) -> Path:
     return folder / "data" / f"{fingerprint}.parquet"
+
+
+def geometry_file(folder: Path, task: PlannedTask) -> Path:
+    return (
+        folder
+        / "data"
+        / f"{digest(task.source_data, task.target_data, task.backbone.model_dump())}.geometry.safetensors"
+    )
 
 
 def store_rows(
@@ -69,6 +77,11 @@ class Truth:
                 np.array([group[name] for name in names]),
             )
         return self._read[task, side]
+
+    def in_validation(self, task: int) -> NDArray[np.bool_]:
+        """For each row of the task's source."""
+        path = rows_file(self._folder, self._plan.tasks[task].source_data)
+        return np.asarray(parquet.ParquetFile(path).read(["validation"])["validation"])
 
     def accuracy(self, task: int, predictions: NDArray[Any]) -> float | None:
         """In percent, over the rows that have labels, by the dataset's own metric."""

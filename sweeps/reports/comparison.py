@@ -1,5 +1,6 @@
 """The arms of a sweep side by side: a cell for each task, and each arm's difference from the reference."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import stdev
@@ -65,14 +66,24 @@ class Comparison:
             if self.per_class
             else [plan.tasks[number].short for number in self.tasks]
         )
-        # The seeds that chose a winner flatter it, so they are shown only if there are no others.
         self.on_fresh_seeds = bool(plan.final_seeds)
-        self.seeds = plan.final_seeds or plan.judging_seeds
+        self.seeds = plan.shown_seeds
         self.arms = [self._arm(name, candidate) for name, candidate in self._entrants().items()]
         by_name = {arm.name: arm for arm in self.arms}
         self.references = {name: by_name[reference] for name, reference in self._reference_names().items()}
         names = {reference.name for reference in self.references.values()}
         self.shared_reference = names.pop() if len(names) == 1 else None
+        if plan.presentation.ranked:
+            self.arms.sort(key=lambda arm: math.inf if arm.average.mean is None else -arm.average.mean)
+
+    def cost(self, arm: ComparedArm) -> tuple[float | None, float]:
+        """Seconds of training and evaluating: the mean of the runs shown, and all that its search took."""
+        record, judged = self.results.record, self.plan.judging_seeds
+        tried = (each for each in record.candidates if each.arm == arm.name and each.role != "arm")
+        search = sum(run.seconds for each in tried for run in record.runs_of(each, judged))
+        return mean_if_complete(
+            [run.run.seconds if run.status == "done" else None for run in arm.runs]
+        ), search
 
     def difference(self, arm: ComparedArm) -> Difference | None:
         """None for a reference, and unless every run of both arms finished."""

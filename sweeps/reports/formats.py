@@ -4,7 +4,7 @@ import re
 
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.published import AVERAGE, printed_figure
-from sweeps.reports.tables import DAGGER, QUOTED, TICK, TextTable, quoted_figures
+from sweeps.reports.tables import COST_COLUMNS, DAGGER, QUOTED, TICK, TextTable, quoted_figures
 from uda_core.spreadsheets import csv_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -106,6 +106,7 @@ def as_csv(comparison: Comparison, table: TextTable) -> str:
         "measure",
         "protocol",
         "paper's protocol",
+        *COST_COLUMNS * shown.ranked,
     ]
     same = "" if not table.printed_rows else "differs" if DAGGER in table.printed_title else "same"
     rows: list[list[object]] = [list(header)]
@@ -126,9 +127,8 @@ def as_csv(comparison: Comparison, table: TextTable) -> str:
             f"{column}: {', '.join(cell.problems)}" for column, cell in arm.cells.items() if cell.problems
         )
         measure = plan.metric if comparison.measures_accuracy else plan.score
-        rows.append(
-            [*row, comparison.verdict(arm), len(comparison.seeds), problems, measure, plan.protocol, same]
-        )
+        row += [comparison.verdict(arm), len(comparison.seeds), problems, measure, plan.protocol, same]
+        rows.append([*row, *comparison.cost(arm) * shown.ranked])
     for name, figures in quoted_figures(comparison).items():
         row = [name, *[None] * len(shown.tick_columns)]
         row += [part for figure in figures for part in (None, None, figure)]

@@ -25,6 +25,7 @@ from sweeps.reports.tables import arm_table
 from uda_core.files import write_whole
 
 _MOST_CANDIDATES_LISTED = 50
+_MOST_SEARCHES_DRAWN = 6
 _TEMPLATES = Environment(
     loader=PackageLoader("sweeps.reports"),
     autoescape=True,
@@ -58,8 +59,13 @@ def write_report(comparison: Comparison) -> None:
     results, plan = comparison.results, comparison.plan
     record = results.record
     pictures = partial(_pictures, oracle=plan.is_oracle, folder=record.folder / "figures")
-    searches = {number: SearchSummary(results, arm) for number, arm in enumerate(plan.arms) if arm.axes}
     featured = featured_arm(comparison)
+    searched = {number: arm for number, arm in enumerate(plan.arms) if arm.axes}
+    if len(searched) > _MOST_SEARCHES_DRAWN:
+        # The best-scoring arm's, and the reference's, which is the user's own if they added one.
+        wanted = (featured and featured.name, comparison.shared_reference)
+        searched = {number: arm for number, arm in searched.items() if arm.name in wanted}
+    searches = {number: SearchSummary(results, arm) for number, arm in searched.items()}
     reference = featured and comparison.references.get(featured.name)
     labelled_tasks = comparison.tasks if featured and comparison.measures_accuracy else []
     page = _TEMPLATES.get_template("report.html").render(

@@ -96,7 +96,7 @@ class RunResult:
             "judged": self.run.key.seed in self.record.plan.judging_seeds,
             "recipe": self.candidate.setup.recipe,
             "backbone": str(self.task.backbone),
-            "seconds": sum((stretch.seconds for stretch in self.run.stretches), 0.0),
+            "seconds": self.run.seconds,
             "code": ",".join(dict.fromkeys(stretch.code for stretch in self.run.stretches)),
             **{f"params.{name}": value for name, value in self.candidate.setup.settings.items()},
         }

@@ -35,7 +35,7 @@ class SearchSummary:
     def __init__(self, results: Results, arm: Arm) -> None:
         record, plan = results.record, results.plan
         self.plan, self.arm = plan, arm
-        self.rungs = plan.rung_steps(arm.setup.steps)
+        self.rungs = plan.rung_steps(arm)
         self.entrants = [candidate_result(results, each) for each in record.entrants(arm)]
         self.tried = [each for each in self.entrants if each.candidate.role == "search"]
         winner = record.outcome.winners.get(arm.name) if record.outcome else None
@@ -92,4 +92,4 @@ def write_studies(record: Record, path: Path) -> None:
             study = optuna.create_study(storage=storage, study_name=arm.name, direction="maximize")
             study.set_user_attr("score", record.plan.score)
             on_axes = [each for each in record.entrants(arm) if each.point]
-            study.add_trials(trials(record, arm, [standing(record, each) for each in on_axes]))
+            study.add_trials(trials(record, arm, [standing(record, arm, each) for each in on_axes]))

@@ -96,8 +96,9 @@ def rerun_command(candidate: Candidate, plan: Plan) -> str:
         if (value := getattr(backbone, key)) != getattr(usual, key)
     }
     assigned = {name: value for name, value in candidate.setup.overrides.items() if name != "steps"} | options
+    method = plan.presentation.method_files.get(candidate.setup.method, candidate.setup.method)
     words = [
-        *("uda-sweep", "train", "--method", candidate.setup.method, *plan.presentation.dataset_flags),
+        *("uda-sweep", "train", "--method", method, *plan.presentation.dataset_flags),
         *("--recipe", candidate.setup.recipe, "--steps", str(candidate.setup.steps)),
         *("--seeds", str(len(plan.judging_seeds))),
         *(word for name, value in assigned.items() for word in ("--set", f"{name}={_written(value)}")),

@@ -11,6 +11,7 @@ from sweeps.spaces.plan import Plan
 
 TICK, DAGGER = "✓", "†"
 QUOTED = "quoted"
+COST_COLUMNS = ("run (s)", "search (s)")
 _PAPERS = {"emixnet": "E-MixNet", "dada": "DADA"}
 
 
@@ -19,7 +20,7 @@ class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
-    number_columns: range
+    number_columns: list[int]
     notes: list[str]
     printed_rows: list[list[str]]
     """The paper's figures in the same columns, where it used the same dataset. Quoted rows come last."""
@@ -33,21 +34,22 @@ def arm_table(comparison: Comparison) -> TextTable:
     compared = len(comparison.arms) > 1
     lead = ["arm", *shown.tick_columns]
     header = [*lead, *(name.replace("->", "→") for name in comparison.columns), *["avg"] * averaged]
-    header += ["difference", "verdict"] * compared
+    header = [*header, *["difference", "verdict"] * compared, *COST_COLUMNS * shown.ranked]
 
     def row(name: str, cells: list[str]) -> list[str]:
         ticks = [TICK if tick in shown.ticks.get(name, ()) else "" for tick in shown.tick_columns]
         return [name, *ticks, *cells, *[""] * len(header)][: len(header)]
 
     rows, printed_rows = [], []
-    for arm in comparison.arms:
+    for place, arm in enumerate(comparison.arms, start=1):
         cells = [cell_text(cell, digits) for cell in (*arm.cells.values(), *[arm.average] * averaged)]
-        rows.append(
-            row(
-                arm.name,
-                [*cells, difference_text(comparison.difference(arm), digits + 1), comparison.verdict(arm)],
-            )
-        )
+        cells += [difference_text(comparison.difference(arm), digits + 1), comparison.verdict(arm)] * compared
+        cells += [
+            "-" if seconds is None else f"{seconds:,.1f}" for seconds in comparison.cost(arm)
+        ] * shown.ranked
+        rows.append(row(arm.name, cells))
+        if shown.ranked and arm.average.mean is not None:
+            rows[-1][0] = f"{place}. {arm.name}"
         printed = [
             printed_figure(plan, arm.name, column) for column in (*comparison.columns, *[AVERAGE] * averaged)
         ]
@@ -72,7 +74,8 @@ def arm_table(comparison: Comparison) -> TextTable:
         )
         if differences:
             notes.append(f"{DAGGER} Not the same protocol. Ours has: {'; '.join(differences)}.")
-    numbers = range(len(lead), len(header) - compared)
+    verdict = len(lead) + len(comparison.columns) + averaged + 1 if compared else None
+    numbers = [place for place in range(len(lead), len(header)) if place != verdict]
     return TextTable(
         f"{shown.space}: {plan.protocol}", header, rows, numbers, notes, printed_rows, printed_title
     )
@@ -159,6 +162,8 @@ def _notes(comparison: Comparison) -> list[str]:
             f"are paired by task and seed. Their 95% intervals{corrected} "
             "cover other seeds on these same tasks, not other tasks."
         )
+    if plan.presentation.ranked:
+        notes.append("Costs are a worker's seconds: for one run, and for the arm's whole search.")
     if any(arm.average.problems for arm in comparison.arms):
         notes.append("A cell with a missing, failed or diverged run counts those runs in place of a mean.")
     if blind := [task.name for number, task in enumerate(plan.tasks) if number not in comparison.tasks]:

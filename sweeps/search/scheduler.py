@@ -7,7 +7,7 @@ from sweeps.record.entries import Candidate, Outcome, Run, RunKey
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.search.asha import Standing, entitlements, hopeless
 from sweeps.search.study import judging_runs, propose, standing
-from sweeps.spaces.plan import SOURCE_ONLY, Arm, Point
+from sweeps.spaces.plan import SOURCE_ONLY, Arm
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Scheduler:
             self.record.add_candidate(SOURCE_ONLY, "source_only", self.plan.source_only)
         for arm in self.plan.arms:
             if arm.paper_setting and (arm.name, "paper") not in present:
-                self.record.add_candidate(arm.name, "paper", arm.paper_setting, _paper_point(arm))
+                self.record.add_candidate(arm.name, "paper", arm.paper_setting, arm.paper_point)
             if not arm.axes and (arm.name, "arm") not in present:
                 self.record.add_candidate(arm.name, "arm", arm.setup)
 
@@ -110,7 +110,7 @@ class Scheduler:
             if candidate.role in ("paper", "source_only"):
                 yield from _segments(judging_runs(self.record, candidate), candidate.setup.steps)
         for arm in self._searched:
-            rungs, standings = self.plan.rung_steps(arm.setup.steps), self._arm_standings(arm)
+            rungs, standings = self.plan.rung_steps(arm), self._arm_standings(arm)
             allowed = self._allowed(arm, standings)
             for each in standings:
                 candidate = self.record.candidates[each.number]
@@ -118,14 +118,14 @@ class Scheduler:
                     yield from _segments(judging_runs(self.record, candidate), rungs[len(each.scores)])
 
     def _allowed(self, arm: Arm, standings: list[Standing]) -> dict[int, int]:
-        rungs = len(self.plan.rung_steps(arm.setup.steps))
+        rungs = len(self.plan.rung_steps(arm))
         return entitlements(standings, rungs, self.plan.reduction, all_drawn=self._all_drawn(arm))
 
     def _arm_standings(self, arm: Arm) -> list[Standing]:
         on_axes = [each for each in self.record.candidates if each.arm == arm.name and each.point is not None]
         for candidate in on_axes:
             if candidate.number not in self._standings:
-                self._standings[candidate.number] = standing(self.record, candidate)
+                self._standings[candidate.number] = standing(self.record, arm, candidate)
         return [self._standings[candidate.number] for candidate in on_axes]
 
     def _drawn(self, arm: Arm) -> int:
@@ -164,11 +164,3 @@ def _segments(runs: list[Run], stop: int) -> Iterator[Segment]:
     return (
         Segment(run.key, stop) for run in runs if run.step < stop and not run.diverged and not run.failure
     )
-
-
-def _paper_point(arm: Arm) -> Point | None:
-    """The paper's setting informs the search, and is not tried twice, if it is a point on the axes."""
-    assert arm.paper_setting
-    point = {name: arm.paper_setting.settings[name] for name in arm.axes}
-    inside = all(value in arm.axes[name] for name, value in point.items())
-    return point if inside and arm.setup.at(point).settings == arm.paper_setting.settings else None

@@ -29,9 +29,9 @@ def _distribution(axis: Axis) -> BaseDistribution:
     return FloatDistribution(axis.low, axis.high, log=axis.log)
 
 
-def standing(record: Record, candidate: Candidate) -> Standing:
+def standing(record: Record, arm: Arm, candidate: Candidate) -> Standing:
     runs = judging_runs(record, candidate)
-    rungs = record.plan.rung_steps(candidate.setup.steps)
+    rungs = record.plan.rung_steps(arm)
     scores = (record.mean_score(runs, rung) for rung in rungs)
     furthest = max(run.step for run in runs)
     return Standing(
@@ -48,7 +48,7 @@ def judging_runs(record: Record, candidate: Candidate) -> list[Run]:
 
 def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[FrozenTrial]:
     """TPE ranks complete trials first, then pruned ones by rung and score, then those with no score."""
-    rungs = record.plan.rung_steps(arm.setup.steps)
+    rungs = record.plan.rung_steps(arm)
     merited = merited_rungs(standings, record.plan.reduction)
     told = []
     for each in standings:
@@ -75,14 +75,16 @@ def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[Froz
 
 
 def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | None:
-    """The next point: an untried start, or else TPE's. None if the axes have no untried point left."""
+    """The next point: an untried start, or else the sampler's. None if the axes have no untried one."""
     tried = [record.candidates[each.number].point or {} for each in standings]
     start = next((point for point in arm.start if not any(point.items() <= old.items() for old in tried)), {})
     seed = int(digest(record.plan.seed, arm.name, len(tried)), 16) % 2**32
-    study = optuna.create_study(
-        direction="maximize",
-        sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES),
+    sampler = (
+        optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES)
+        if record.plan.sampler == "tpe"
+        else optuna.samplers.RandomSampler(seed)
     )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     study.add_trials(trials(record, arm, standings))
     point: Point = study.ask(distributions(arm)).params | start
     if point not in tried:

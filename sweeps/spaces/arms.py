@@ -3,8 +3,9 @@
 from dataclasses import asdict, dataclass
 
 from sweeps.spaces.plan import SOURCE_ONLY, Arm, Axis, Point, Setup
-from sweeps.spaces.schema import Options, Space, Written, WrittenArm, WrittenRange
+from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written, WrittenArm, WrittenRange
 from uda_core.errors import InputError, unknown
+from uda_core.methods.own import method_name
 from uda_core.methods.registry import find_method
 from uda_core.models.spec import Mode
 from uda_core.recipes import Recipe, resolve_settings
@@ -23,9 +24,9 @@ class ArmResolver:
     mode: Mode
 
     def arms(self) -> tuple[Arm, ...]:
-        written = self.space.arms or (WrittenArm(name=str(self.space.method)),)
+        written = self.space.written_arms
         known = {name for arm in written for name in self._settings_class(arm).model_fields}
-        for name in (*self.space.set, *self.space.search, *self.assigned):
+        for name in (*self.space.set, *self.space.search.keys() - {OWN_SETTINGS}, *self.assigned):
             if name not in known:
                 raise unknown("setting", name, sorted(known | Options.model_fields.keys()))
         arms = tuple(self._arm(arm) for arm in written)
@@ -37,14 +38,14 @@ class ArmResolver:
     def source_only(self, arms: tuple[Arm, ...]) -> Setup | None:
         """The baseline of a search, which trains for as long as the longest arm."""
         if not any(arm.axes for arm in arms) or any(
-            SOURCE_ONLY in (arm.name, arm.setup.method) for arm in arms
+            arm.name == SOURCE_ONLY or _never_adapts(arm) for arm in arms
         ):
             return None
         steps = max(arm.setup.steps for arm in arms)
         return self._setup(SOURCE_ONLY, self.space.recipe, self._protocol() | {"steps": steps})
 
     def _method(self, arm: WrittenArm) -> str:
-        return str(arm.method or self.space.method)
+        return method_name(str(arm.method or self.space.method))
 
     def _settings_class(self, arm: WrittenArm) -> type[Settings]:
         return find_method(self._method(arm)).settings_class
@@ -52,11 +53,13 @@ class ArmResolver:
     def _protocol(self) -> Written:
         return {name: value for name, value in (self.space.set | self.assigned).items() if name in _PROTOCOL}
 
-    def _setup(self, method: str, recipe: Recipe, written: Written) -> Setup:
-        resolved = resolve_settings(
+    def _resolved(self, method: str, recipe: Recipe, written: Written) -> Settings:
+        return resolve_settings(
             method, recipe=recipe, dataset=self.dataset, mode=self.mode, overrides=written
         )
-        settings = resolved.model_dump()
+
+    def _setup(self, method: str, recipe: Recipe, written: Written) -> Setup:
+        settings = self._resolved(method, recipe, written).model_dump()
         return Setup(
             method=method,
             recipe=recipe,
@@ -82,16 +85,32 @@ class ArmResolver:
 
         # A value from the arm or the command line pins a setting that the space would search.
         searched = applicable(self.space.search) | arm.search
+        if OWN_SETTINGS in self.space.search | arm.search:
+            searched.pop(OWN_SETTINGS, None)
+            own = self._settings_class(arm).own_searchable()
+            searched |= {name: "" for name in own if name not in searched | fixed}
         pinned = arm.set.keys() | self.assigned.keys()
         axes = {name: _axis(name, searched[name], setup) for name in searched if name not in pinned}
-        # Some settings are valid in some modes only.
-        ends = {name: axis.choices[-1] if axis.choices else axis.high for name, axis in axes.items()}
-        self._setup(setup.method, self.space.recipe, fixed | ends)
         if not axes:
             return Arm(name=arm.name, setup=setup, axes={})
         start = tuple(filter(None, (_start(point, axes, setup) for point in self.space.start)))
         paper = self._setup(setup.method, "paper", arm.set | self._protocol() | {"steps": setup.steps})
-        return Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper)
+        # Resolving these also refuses an axis that the backbone's mode does not allow.
+        ends = (
+            fixed | {name: end}
+            for name, axis in axes.items()
+            for end in axis.choices or (axis.low, axis.high)
+        )
+        warmup = max(self._resolved(setup.method, self.space.recipe, each).warmup_share() for each in ends)
+        found = Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper, warmup=warmup)
+        # Among several arms the paper's setting has no row of its own, so it runs only if it can win.
+        useful = len(self.space.written_arms) == 1 or found.paper_point
+        return found if useful else found.model_copy(update={"paper_setting": None})
+
+
+def _never_adapts(arm: Arm) -> bool:
+    on = {name for name, value in arm.setup.settings.items() if value} | arm.axes.keys()
+    return arm.setup.method == SOURCE_ONLY and not on & {"proxy", "cluster_weight", "second_view_weight"}
 
 
 def _typed(name: str, written: object, setup: Setup) -> Value:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from pydantic import Field
+
 from sweeps.spaces.schema import FigureName, PaperTable
 from uda_core.data.catalogue import Metric
 from uda_core.files import digest
@@ -13,6 +15,8 @@ from uda_core.training.run import evenly_spaced
 
 ORACLE = "oracle"
 SOURCE_ONLY = "source_only"
+# A rung any sooner could not see the losses that a warm-up holds back.
+_PAST_WARMUP = 0.1
 Point = dict[str, Value]
 
 
@@ -64,6 +68,16 @@ class Arm(Strict):
     start: tuple[Point, ...] = ()
     paper_setting: Setup | None = None
     """The reference that an arm with axes runs beside its candidates."""
+    warmup: float = 0
+    """The longest share of a run before all losses are on, among its candidates."""
+
+    @property
+    def paper_point(self) -> Point | None:
+        """The paper's setting informs the search, and is not tried twice, if it is a point on the axes."""
+        assert self.paper_setting
+        point = {name: self.paper_setting.settings[name] for name in self.axes}
+        inside = all(value in self.axes[name] for name, value in point.items())
+        return point if inside and self.setup.at(point).settings == self.paper_setting.settings else None
 
     def candidates(self, samples: int) -> int:
         """Fewer than `samples` if the axes do not have so many points."""
@@ -105,6 +119,10 @@ class Presentation(Strict):
     """Settings that were taken out of the recipe's hands for all arms."""
     data_differences: tuple[str, ...]
     """How the data departs from the official benchmark's counts."""
+    method_files: dict[str, str] = Field(default_factory=dict)
+    """Where the user's own methods were read from, by name."""
+    ranked: bool = False
+    """Tables list the arms from the best down, with what they cost."""
 
 
 class Plan(Strict):
@@ -116,6 +134,7 @@ class Plan(Strict):
     source_only: Setup | None
     """The other reference of a search."""
     score: str
+    sampler: Literal["tpe", "random"] = "tpe"
     rungs: tuple[float, ...]
     reduction: float
     holdout: bool
@@ -146,6 +165,11 @@ class Plan(Strict):
         return range(first, (self.seed if self.kind == "search" else first) + self.seeds)
 
     @property
+    def shown_seeds(self) -> range:
+        """The seeds that chose a winner flatter it, so tables show them only if there are no others."""
+        return self.final_seeds or self.judging_seeds
+
+    @property
     def is_oracle(self) -> bool:
         return self.score == ORACLE
 
@@ -165,12 +189,15 @@ class Plan(Strict):
             (len(self.arms) + 2 * (self.kind != "grid")) * len(self.final_seeds),
         )
 
-    def rung_steps(self, steps: int) -> tuple[int, ...]:
-        """The steps at which candidates are compared, ending with the last."""
-        return tuple(sorted({max(1, round(share * steps)) for share in self.rungs} | {steps}))
+    def rung_steps(self, arm: Arm) -> tuple[int, ...]:
+        """The steps at which the arm's candidates are compared, ending with the last."""
+        earliest, steps = arm.warmup + _PAST_WARMUP if arm.warmup else 0, arm.setup.steps
+        shares = (min(1, max(share, earliest)) for share in self.rungs)
+        return tuple(sorted({max(1, round(share * steps)) for share in shares} | {steps}))
 
-    def evaluation_steps(self, steps: int) -> tuple[int, ...]:
-        return tuple(sorted({*evenly_spaced(steps, self.evaluations), *self.rung_steps(steps)}))
+    def evaluation_steps(self, arm_name: str, steps: int) -> tuple[int, ...]:
+        rungs = (rung for arm in self.arms if arm.name == arm_name for rung in self.rung_steps(arm))
+        return tuple(sorted({*evenly_spaced(steps, self.evaluations), *rungs}))
 
     def expected_steps(self) -> float:
         """Exact for a grid. For a search it assumes that ASHA promotes just its share."""
@@ -179,12 +206,17 @@ class Plan(Strict):
         for arm in self.arms:
             total += arm.setup.steps * final
             if arm.axes:
-                total += arm.setup.steps * (judged + final * (self.kind == "search"))
+                total += (
+                    arm.setup.steps * (judged + final * (self.kind == "search")) * bool(arm.paper_setting)
+                )
                 reached, going_on = 0, float(arm.candidates(self.samples))
-                for rung in self.rung_steps(arm.setup.steps):
+                for rung in self.rung_steps(arm):
                     total += (rung - reached) * going_on * judged
                     reached, going_on = rung, max(1, going_on / self.reduction)
         return total * len(self.tasks)
+
+    def with_first_arms(self, count: int) -> "Plan":
+        return self.model_copy(update={"arms": self.arms[:count]})
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for results to be reused, as flat, readable keys."""

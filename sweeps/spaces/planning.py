@@ -8,12 +8,14 @@ from typing import Literal
 
 from sweeps.spaces.arms import ArmResolver
 from sweeps.spaces.plan import ORACLE, Plan, PlannedTask, Presentation
-from sweeps.spaces.schema import Options, Space
+from sweeps.spaces.schema import OWN_SETTINGS, Options, Space
 from uda_core.data.catalogue import BENCHMARKS
 from uda_core.data.dataset import Dataset, Task
 from uda_core.data.prepare import MakeExtractor, local_extractor, prepare_tasks
 from uda_core.data.prepared import PreparedTask
 from uda_core.errors import InputError, unknown
+from uda_core.methods.own import is_file_name
+from uda_core.methods.registry import add_method
 from uda_core.models.backbones import check_backbone
 from uda_core.models.spec import TABLE, BackboneSpec
 from uda_core.scores import SCORES
@@ -59,6 +61,8 @@ def make_plan(
     if space.score not in (*SCORES, ORACLE):
         raise unknown("score", space.score, (*SCORES, ORACLE))
 
+    method_files = _read_methods(space)
+
     dataset = Dataset(space.dataset, data_root, download=download)
     tasks = dataset.tasks(space.tasks)
     if space.backbone and tasks[0].columns:
@@ -69,6 +73,8 @@ def make_plan(
 
     resolver = ArmResolver(space, settings, dataset.benchmark.name, planned_tasks[0].backbone.mode)
     arms = resolver.arms()
+    if "pseudo_domain_pictures" in space.figures and planned_tasks[0].backbone.mode != "scratch":
+        raise InputError("pseudo_domain_pictures draws digits, so it needs --backbone lenet or dtn")
     searching = any(arm.axes for arm in arms)
     if "samples" in flags and not searching:
         raise InputError(f"--samples counts the candidates of a search, and {name} searches nothing here")
@@ -88,6 +94,7 @@ def make_plan(
         arms=arms,
         source_only=resolver.source_only(arms),
         score=space.score,
+        sampler=space.sampler,
         rungs=tuple(sorted(set(space.rungs))) if searching else (),
         reduction=space.reduction,
         holdout=searching if space.holdout is None else space.holdout,
@@ -107,8 +114,12 @@ def make_plan(
             paper=space.paper,
             paper_rows={arm.name: arm.paper_row or arm.name for arm in space.arms},
             figures=space.figures,
-            changed_settings=tuple(space.set | space.search | settings),
+            changed_settings=tuple(
+                name for name in space.set | space.search | settings if name != OWN_SETTINGS
+            ),
             data_differences=tuple(dataset.differences),
+            method_files=method_files,
+            ranked=space.ranked,
         ),
     )
     return Planned(plan, tasks)
@@ -121,13 +132,26 @@ def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **
         raise InputError(f"a run has one task; choose one, such as tasks={planned.tasks[0].name!r}")
     setup = planned.plan.arms[0].setup
     return RunSpec(
-        method=method,
+        method=setup.method,
         settings=setup.settings,
         task=planned.prepare()[0],
         seed=seed,
         holdout=planned.plan.holdout or "holdout" not in keys,
-        evaluation_steps=planned.plan.evaluation_steps(setup.steps),
+        evaluation_steps=planned.plan.evaluation_steps(planned.plan.arms[0].name, setup.steps),
     )
+
+
+def _read_methods(space: Space) -> dict[str, str]:
+    """Returns the files of those that are the user's own."""
+    files: dict[str, str] = {}
+    for written in space.written_methods:
+        name = add_method(written)
+        if (
+            is_file_name(written)
+            and Path(files.setdefault(name, written)).resolve() != Path(written).resolve()
+        ):
+            raise InputError(f"{files[name]} and {written} would both be the method {name}; rename one")
+    return files
 
 
 def _backbone(task: Task, space: Space) -> BackboneSpec:

@@ -1,15 +1,22 @@
 """What a space's YAML may say. Values of settings stay text until their method gives them a type."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from uda_core.errors import unknown
+from uda_core.methods.own import is_file_name, method_name
 from uda_core.settings import Strict
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Written = dict[str, Any]
-FigureName = Literal["combined_risk", "a_distance", "pseudo_target_mmd", "step_time"]
+FigureName = Literal[
+    "combined_risk", "a_distance", "pseudo_target_mmd", "step_time", "pseudo_domain_pictures"
+]
+OWN_SETTINGS = "own"
+"""In `search`, it stands for the settings that each arm's method adds."""
 
 
 def _as_list(written: object) -> object:
@@ -39,17 +46,19 @@ class Options(Strict):
 
     seed: int = Field(default=0, ge=0, le=2**31)
     """Seeds the search, and is the first of the runs' seeds."""
-    score: str = "class_ami"
+    score: str = "geometry"
     """What decisions go by: a label-free score, or `oracle` for target accuracy."""
+    sampler: Literal["tpe", "random"] = "tpe"
+    """How candidates are proposed."""
     rungs: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], BeforeValidator(_as_list)] = (0.25, 0.5)
     """Where ASHA compares candidates, as shares of a run. `[]` stops none early."""
-    reduction: float = Field(default=2, gt=1)
+    reduction: float = Field(default=6, gt=1)
     """One in this many candidates goes on from each rung."""
     search_seeds: int | None = Field(default=None, ge=1, le=1000)
     """Seeds that judge a candidate: by default all of a lone search's, or one when arms are tuned."""
     holdout: bool | None = None
     """Keep a tenth of the source out of training, for the score. By default only searches do."""
-    evaluations: int = Field(default=8, ge=1, le=1000)
+    evaluations: int = Field(default=4, ge=1, le=1000)
     """Evenly spaced evaluations in a run; rungs are evaluated too."""
     image_size: int = Field(default=224, ge=16, le=1024)
     """The side of the crop that a timm backbone sees."""
@@ -93,6 +102,34 @@ class Space(Options):
     ticks: tuple[str, ...] = ()
     paper: PaperTable | None = None
     figures: tuple[FigureName, ...] = ()
+    ranked: bool = False
+
+    @property
+    def written_methods(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.method, *(arm.method for arm in self.arms)))))
+
+    @property
+    def written_arms(self) -> tuple[WrittenArm, ...]:
+        """A space that lists none has one, named after its method."""
+        return self.arms or (WrittenArm(name=method_name(str(self.method))),)
+
+    def in_folder(self, folder: Path) -> Self:
+        """With methods' files taken to be relative to `folder`."""
+
+        def moved(method: str | None) -> dict[str, str]:
+            return (
+                {"method": str(folder / Path(method).expanduser())} if method and is_file_name(method) else {}
+            )
+
+        arms = tuple(arm.model_copy(update=moved(arm.method)) for arm in self.arms)
+        return self.model_copy(update=moved(self.method) | {"arms": arms})
+
+    def with_methods(self, methods: Sequence[str]) -> Self:
+        """With an arm for each. The others are compared with the first of them."""
+        added = [WrittenArm(name=method_name(method), method=method) for method in methods]
+        if not added:
+            return self
+        return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})
 
     @field_validator("tasks", mode="before")
     @classmethod

@@ -2,7 +2,8 @@ import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
-from tests.support.runs import feature_task, image_task
+from tests.support.runs import image_task
+from uda_core.contract.toy import toy_task
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -29,7 +30,7 @@ def empty_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def blobs():
-    return feature_task()
+    return toy_task()
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,8 @@ import torch
 from safetensors.torch import load_file
 
 from tests.support.networks import assert_identical
-from tests.support.runs import image_task, make_trainer
+from tests.support.runs import image_task
+from uda_core.contract.toy import small_trainer
 from uda_core.data import prepare
 from uda_core.data.cache import cache_file
 from uda_core.errors import InputError
@@ -48,7 +49,7 @@ def test_weights_are_fetched_once_and_every_seed_starts_from_them(shapes, empty_
     monkeypatch.setattr(prepare, "timm_network", fetch)
     for seed in (0, 1):
         task = image_task(shapes, name="test_resnet", image_size=32)
-        network = make_trainer("dan", task, seed=seed).method.encoder[0].network
+        network = small_trainer("dan", task, seed=seed).method.encoder[0].network
         assert_identical(dict(network.state_dict()), load_file(cache_file(task.weights)))
     (original,) = fetched
     assert_identical(network.state_dict(), original.state_dict())

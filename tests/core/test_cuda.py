@@ -4,8 +4,9 @@ import torch
 from safetensors.torch import load
 from torch import nn
 
-from tests.support.networks import CPU, assert_identical
-from tests.support.runs import BLOB_LABELS, assert_same_state, make_trainer, restored
+from tests.support.networks import assert_identical
+from tests.support.runs import assert_same_state
+from uda_core.contract.toy import CPU, LABELS, restored, small_trainer
 from uda_core.methods.registry import METHODS
 from uda_core.training.trainer import Trainer
 
@@ -16,7 +17,7 @@ CUDA = torch.device("cuda")
 
 @every_method
 def test_the_backbone_computes_in_bf16_and_the_losses_in_fp32(name, resnet_task):
-    trainer = make_trainer(name, resnet_task, proxy=True, device=CUDA)
+    trainer = small_trainer(name, resnet_task, proxy=True, device=CUDA)
     types = {nn.Conv2d: set(), nn.Linear: set()}
     for layer in trainer.method.modules():
         if type(layer) in types:
@@ -28,13 +29,13 @@ def test_the_backbone_computes_in_bf16_and_the_losses_in_fp32(name, resnet_task)
 
 @every_method
 def test_it_learns(name, blobs):
-    progress = make_trainer(name, blobs, proxy=True, steps=80, lr=0.05, device=CUDA).advance(80)
-    assert (progress.arrays["80/predictions"] == BLOB_LABELS).mean() > 0.9
+    progress = small_trainer(name, blobs, proxy=True, steps=80, lr=0.05, device=CUDA).advance(80)
+    assert (progress.arrays["80/predictions"] == LABELS).mean() > 0.9
 
 
 @every_method
 def test_a_restored_run_follows_the_unbroken_one(name, resnet_task):
-    trainer = make_trainer(name, resnet_task, proxy=True, steps=3, device=CUDA)
+    trainer = small_trainer(name, resnet_task, proxy=True, steps=3, device=CUDA)
     trainer.advance(2)
     resumed = restored(trainer)
     assert_same_state(resumed, trainer)
@@ -45,7 +46,7 @@ def test_a_restored_run_follows_the_unbroken_one(name, resnet_task):
 
 
 def test_a_checkpoint_moves_from_a_gpu_to_a_processor(resnet_task):
-    on_gpu = make_trainer("emixnet", resnet_task, device=CUDA)
+    on_gpu = small_trainer("emixnet", resnet_task, device=CUDA)
     on_gpu.advance(2)
     on_cpu = Trainer(on_gpu.spec, CPU)
     on_cpu.restore(on_gpu.checkpoint())
@@ -54,7 +55,7 @@ def test_a_checkpoint_moves_from_a_gpu_to_a_processor(resnet_task):
 
 
 def test_batches_do_not_depend_on_the_device(resnet_task):
-    trainers = [make_trainer("dan", resnet_task, device=device) for device in (CPU, CUDA)]
+    trainers = [small_trainer("dan", resnet_task, device=device) for device in (CPU, CUDA)]
     on_cpu, on_gpu = (trainer.data.batch(trainer.settings, 0, 1) for trainer in trainers)
     assert_identical(on_gpu.labels.cpu(), on_cpu.labels)
     torch.testing.assert_close(on_gpu.joint().cpu(), on_cpu.joint(), rtol=0, atol=0.05)

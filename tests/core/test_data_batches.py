@@ -4,8 +4,8 @@ import pytest
 import torch
 from torchvision.transforms.v2 import functional as vision
 
-from tests.support.networks import CPU, assert_identical
-from tests.support.runs import BLOB_IN_VALIDATION, BLOB_LABELS
+from tests.support.networks import assert_identical
+from uda_core.contract.toy import CPU, IN_VALIDATION, LABELS
 from uda_core.data.augment import to_inputs
 from uda_core.data.batches import TaskData, sample_rows
 from uda_core.models.spec import PixelFormat
@@ -40,13 +40,13 @@ def test_rows_arrive_with_their_labels_and_validation_rows_only_without_holdout(
     for step in range(9):
         batch = data.batch(Settings(batch_size=10, steps=9), 0, step)
         rows = torch.cdist(batch.source, source).argmin(1)
-        assert batch.labels.tolist() == BLOB_LABELS[rows].tolist()
+        assert batch.labels.tolist() == LABELS[rows].tolist()
         assert torch.equal(data.training_rows[batch.source_rows], rows)
         assert torch.equal(batch.target, target[batch.target_rows])
         assert not torch.equal(batch.source_rows, batch.target_rows)
         assert batch.progress == step / 9
         seen.update(rows.tolist())
-    assert seen == {row for row in range(90) if not (holdout and BLOB_IN_VALIDATION[row])}
+    assert seen == {row for row in range(90) if not (holdout and IN_VALIDATION[row])}
 
 
 def test_evaluation_gets_every_row_in_order_across_pieces(blobs):

@@ -14,7 +14,7 @@ from tests.support.networks import (
     reached,
 )
 from tests.support.plain import assert_close
-from tests.support.runs import make_trainer
+from uda_core.contract.toy import small_trainer
 
 # All different, so that no two can be swapped unnoticed.
 WEIGHTS = {
@@ -133,7 +133,7 @@ def test_priors_are_drawn_without_replacement_from_the_papers_grid():
 
 
 def test_each_step_draws_new_priors(blobs):
-    trainer = make_trainer("dada", blobs)
+    trainer = small_trainer("dada", blobs)
     priors = inputs_seen_by(trainer.method.estimator)
     trainer.advance(4)
     assert len({tuple(drawn.flatten().tolist()) for drawn in priors}) == 4
@@ -146,7 +146,7 @@ def test_the_generator_depends_on_the_prior_at_full_width():
 
 
 def spread_after_training(task, **overrides):
-    trainer = make_trainer("dada", task, steps=80, batch_size=16, lr=0.01, evaluations=4, **overrides)
+    trainer = small_trainer("dada", task, steps=80, batch_size=16, lr=0.01, evaluations=4, **overrides)
     terms = trainer.advance(80).evaluations[-1].terms
     return terms["pseudo_pairwise_mmd"] / terms["pseudo_target_mmd"]
 

@@ -19,7 +19,7 @@ from tests.support.networks import (
     snapshot,
 )
 from tests.support.plain import assert_close
-from tests.support.runs import make_trainer
+from uda_core.contract.toy import small_trainer
 from uda_core.losses.disparity import sliced_wasserstein
 
 
@@ -104,7 +104,7 @@ def test_adda_then_sets_the_targets_encoder_against_the_discriminator():
 
 @pytest.mark.parametrize("proxy", [False, True])
 def test_adda_keeps_the_encoder_and_the_classifier_that_the_source_stage_ended_with(blobs, proxy):
-    trainer = make_trainer("adda", blobs, steps=10, source_share=0.35, proxy=proxy)
+    trainer = small_trainer("adda", blobs, steps=10, source_share=0.35, proxy=proxy)
     method = trainer.method
     trainer.advance(4)
     encoder, classifier = (snapshot(each.named_parameters()) for each in (method.encoder, method.classifier))

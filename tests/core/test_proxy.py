@@ -16,7 +16,8 @@ from tests.support.networks import (
     snapshot,
 )
 from tests.support.plain import assert_close
-from tests.support.runs import assert_same_state, make_trainer, reported
+from tests.support.runs import assert_same_state, reported
+from uda_core.contract.toy import small_trainer
 from uda_core.methods.registry import METHODS
 from uda_core.methods.step import Objective
 
@@ -134,14 +135,14 @@ def test_the_proxy_adds_its_weighted_loss_and_leaves_running_statistics_alone(na
 
 
 def test_running_statistics_of_a_timm_backbone_count_one_pass_a_step(resnet_task):
-    trainer = make_trainer("emixnet", resnet_task)
+    trainer = small_trainer("emixnet", resnet_task)
     trainer.advance(3)
     counts = [value for key, value in trainer.method.named_buffers() if key.endswith("num_batches_tracked")]
     assert set(map(int, counts)) == {3}
 
 
 def test_emixnet_is_mdd_with_the_proxy_bit_for_bit(blobs):
-    emixnet = make_trainer("emixnet", blobs, confidence=0.4)
-    mdd = make_trainer("mdd", blobs, confidence=0.4, proxy=True)
+    emixnet = small_trainer("emixnet", blobs, confidence=0.4)
+    mdd = small_trainer("mdd", blobs, confidence=0.4, proxy=True)
     assert reported(emixnet.advance(6)) == reported(mdd.advance(6))
     assert_same_state(emixnet, mdd)

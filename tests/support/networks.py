@@ -4,19 +4,12 @@ import torch
 from torch import nn
 
 from tests.support.plain import assert_close
+from uda_core.contract.toy import CPU, small_settings
 from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import METHODS
 from uda_core.methods.step import Batch
 
-CPU = torch.device("cpu")
 INPUTS, CLASSES, ROWS = 6, 4, 8
-_SMALL = {"bottleneck": 16, "head_width": 16, "discriminator_width": 16, "small_head_weights": False}
-
-
-def small_settings(name, **overrides):
-    settings_class = METHODS[name].settings_class
-    small = {key: value for key, value in _SMALL.items() if key in settings_class.model_fields}
-    return settings_class.parse(small | overrides)
 
 
 def make_method(name, *, dropout=False, **overrides):

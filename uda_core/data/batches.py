@@ -8,6 +8,7 @@ from torch import Tensor
 
 from uda_core.data.augment import to_inputs
 from uda_core.data.cache import Rows, cache_file
+from uda_core.data.geometry import read_geometry
 from uda_core.data.prepared import PreparedTask
 from uda_core.methods.step import Batch
 from uda_core.seeding import generator
@@ -39,6 +40,7 @@ class TaskData:
         self.source = Rows(cache_file(task.source))
         self.target = Rows(cache_file(task.target))
         self.target_test = Rows(cache_file(task.target_test)) if task.target_test else None
+        self.geometry = read_geometry(cache_file(task.geometry))
         annotations = Rows(cache_file(task.source_labels)).take(range(len(self.source)))
         self.labels, in_validation = torch.from_numpy(annotations).unbind(1)
         everything = torch.arange(len(self.source))

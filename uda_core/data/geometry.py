@@ -1,15 +1,21 @@
-"""The shape of a target's frozen features: a space in which rows of one class lie close together."""
+"""A task before any training: a space in which rows of one class lie close together.
 
-from functools import lru_cache
+It is fitted to each domain's first rows, the anchors, which are a random sample. No run can change it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any, Self
 
-import torch
-from sklearn.utils.extmath import randomized_svd
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
-from uda_core.data.cache import Rows
+from uda_core.errors import InputError
 
+Matrix = NDArray[np.float32]
 ANCHORS = 4096
 _DIMENSIONS = 256
 _NEIGHBOURS = 5
@@ -17,43 +23,80 @@ _SHARPNESS = 30
 _ROUNDS = 3
 
 
-def _evened(rows: Tensor) -> Tensor:
+def unit(rows: NDArray[Any]) -> Matrix:
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12), np.float32)
+
+
+def _evened(rows: NDArray[Any]) -> Matrix:
     """A square root stops a few large features from deciding every distance."""
-    return functional.normalize(rows.sign() * rows.abs().sqrt())
+    flat = rows.reshape(len(rows), -1).astype(np.float32)
+    return unit(np.sign(flat) * np.sqrt(np.abs(flat)))
 
 
+def _nearest(similarities: Matrix, count: int) -> NDArray[np.intp]:
+    count = min(count, similarities.shape[1])
+    return np.argpartition(-similarities, count - 1, axis=1)[:, :count]
+
+
+@dataclass(frozen=True)
 class Geometry:
-    """Fitted to the target's first rows, the anchors, which are a random sample."""
+    mean: Matrix
+    axes: Matrix
+    source: Matrix
+    source_labels: NDArray[np.integer]
+    target: Matrix
+    """The anchors as unit vectors, each domain centred on its own mean."""
+    neighbours: NDArray[np.integer]
+    """For each target anchor, the nearest others."""
 
-    def __init__(self, anchors: Tensor) -> None:
-        evened = _evened(anchors)
-        self._mean = evened.mean(0)
-        centred = (evened - self._mean).cpu().numpy()
-        _, spreads, axes = randomized_svd(centred, min(_DIMENSIONS, *centred.shape), n_iter=2, random_state=0)
+    @classmethod
+    def fit(cls, source: NDArray[Any], source_labels: NDArray[np.integer], target: NDArray[Any]) -> Self:
+        """From frozen features, a table's rows or a digit's pixels."""
+        from sklearn.utils.extmath import randomized_svd
+
+        source, target = _evened(source), _evened(target)
+        mean = target.mean(0)
+        _, spreads, axes = randomized_svd(
+            target - mean, min(_DIMENSIONS, *target.shape), n_iter=2, random_state=0
+        )
         # Half-way to whitening. All the way would blow up the noise in the weakest directions.
-        self._axes = torch.from_numpy(axes.T / (spreads + 1e-6) ** 0.5).to(anchors)
-        self._anchors = self._projected(anchors)
-        self.places = self.place(anchors)
+        axes = axes.T / np.sqrt(spreads.clip(min=1e-3 * spreads[0] + 1e-12))
+        source, target = unit((source - source.mean(0)) @ axes), unit((target - mean) @ axes)
+        similarities = target @ target.T
+        np.fill_diagonal(similarities, -np.inf)
+        neighbours = _nearest(similarities, min(_NEIGHBOURS, max(1, len(target) - 1)))
+        return cls(mean, axes, source, source_labels, target, neighbours)
 
-    def _projected(self, rows: Tensor) -> Tensor:
-        return functional.normalize((_evened(rows) - self._mean) @ self._axes)
+    def write(self, path: Path) -> None:
+        parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        halved = {name: parts[name].astype(np.float16) for name in ("source", "target")}
+        save_file({name: np.ascontiguousarray(part) for name, part in (parts | halved).items()}, path)
 
-    def place(self, rows: Tensor) -> Tensor:
-        """Unit vectors, each moved half-way towards its nearest anchors."""
-        projected = self._projected(rows)
-        nearest = (projected @ self._anchors.T).topk(min(_NEIGHBOURS + 1, len(self._anchors))).indices
-        return functional.normalize(projected + self._anchors[nearest].mean(1))
+    @cached_property
+    def places(self) -> Matrix:
+        """The target's anchors, each moved about half-way towards its neighbours."""
+        around = self.target + self.target[self.neighbours].sum(1)
+        return unit(self.target + around / (1 + self.neighbours.shape[1]))
 
-    def centres(self, probabilities: Tensor) -> Tensor:
-        """A centre for each class: a few rounds of soft k-means, from the anchors' class probabilities."""
+    def place(self, rows: NDArray[Any]) -> Matrix:
+        """Likewise, for any rows of the target."""
+        projected = unit((_evened(rows) - self.mean) @ self.axes)
+        return unit(projected + self.target[_nearest(projected @ self.target.T, _NEIGHBOURS + 1)].mean(1))
+
+    def centres(self, logits: Matrix) -> Matrix:
+        """A centre for each class: a few rounds of soft k-means, from the anchors' logits."""
         for _ in range(_ROUNDS):
-            centres = functional.normalize(probabilities.T @ self.places)
-            probabilities = (_SHARPNESS * self.places @ centres.T).softmax(1)
+            weights = np.exp(logits - logits.max(1, keepdims=True))
+            centres = unit((weights / weights.sum(1, keepdims=True)).T @ self.places)
+            logits = _SHARPNESS * self.places @ centres.T
         return centres
 
 
-@lru_cache(maxsize=8)
-def geometry_of(features: Path, device: torch.device) -> Geometry:
-    """Kept for the process's later runs. A cache file's name follows its content."""
-    rows = Rows(features)
-    return Geometry(torch.from_numpy(rows.take(range(len(rows))[:ANCHORS])).to(device).float())
+@lru_cache(maxsize=16)
+def read_geometry(path: Path) -> Geometry:
+    """Kept for the process's later runs, as the file's name follows its content."""
+    try:
+        parts = load_file(path)
+    except SafetensorError:
+        raise InputError(f"{path} is damaged; delete it to have it made again") from None
+    return Geometry(**parts | {name: parts[name].astype(np.float32) for name in ("source", "target")})

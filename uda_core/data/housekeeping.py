@@ -12,6 +12,7 @@ from uda_core.errors import InputError
 # Only what can be made again. Downloaded datasets, and whatever else shares the root, are left alone.
 _NAMES = {
     **dict.fromkeys(("features", "pixels", "tables", "labels"), r"[0-9a-f]{16}\.arrow"),
+    "geometry": r"[0-9a-f]{16}\.safetensors",
     "index": r"[0-9a-f]{16}\.parquet",
     "weights": r".+-uda-[0-9a-f]{16}\.safetensors",
 }

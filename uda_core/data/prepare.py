@@ -12,11 +12,13 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from uda_core.data.augment import to_inputs
-from uda_core.data.cache import cache_file, cached, write_rows
+from uda_core.data.cache import Rows, cache_file, cached, write_rows
 from uda_core.data.dataset import Task
 from uda_core.data.decoding import BATCH, UnreadableImages, decoded_batches
+from uda_core.data.geometry import ANCHORS, Geometry
 from uda_core.data.index import Index
 from uda_core.data.prepared import PreparedTask
+from uda_core.data.progress import tracked
 from uda_core.data.sources import ImageSource
 from uda_core.data.splits import validation_mask
 from uda_core.data.tables.source import TableSource
@@ -78,6 +80,7 @@ def prepare_tasks(
             source=rows(task.source, task, backbone),
             target=rows(task.target, task, backbone),
             target_test=rows(task.target_test, task, backbone) if task.target_test else None,
+            geometry="",
         )
         for task, backbone in tasks
     ]
@@ -85,7 +88,39 @@ def prepare_tasks(
         for name in names if len(names) > MOST_NAMES_LISTED else ():
             log.warning(f"cannot read {name}")
         raise UnreadableImages(names)
-    return prepared
+    return [task.model_copy(update={"geometry": prepare_geometry(task, extractor)}) for task in prepared]
+
+
+def prepare_geometry(task: PreparedTask, extractor: MakeExtractor = local_extractor) -> str:
+    def anchors(name: str) -> NDArray[Any]:
+        if task.backbone.mode == "finetune":
+            name = _prepare_anchor_features(name, task, extractor)
+        rows = Rows(cache_file(name))
+        return rows.take(range(len(rows))[:ANCHORS])
+
+    def write(path: Path) -> None:
+        source = anchors(task.source)
+        labels = Rows(cache_file(task.source_labels)).take(range(len(source)))[:, 0]
+        Geometry.fit(source, labels, anchors(task.target)).write(path)
+
+    mark = digest(task.source, task.source_labels, task.target, task.backbone.model_dump())
+    return cached(f"geometry/{mark}.safetensors", write)
+
+
+def _prepare_anchor_features(pixels: str, task: PreparedTask, extractor: MakeExtractor) -> str:
+    """What a backbone that is to be fine-tuned sees in the first images, before it is."""
+
+    def write(path: Path) -> None:
+        images, extract = Rows(cache_file(pixels)), extractor(task.backbone, task.weights)
+        anchors = range(len(images))[:ANCHORS]
+        log.info(f"Extracting {task.backbone.name} features of {images.title}, for the score")
+        batches = (
+            images.take(anchors[start : start + BATCH])
+            for start in tracked(images.title, len(anchors), BATCH)
+        )
+        write_rows(path, (row for batch in batches for row in extract(batch)), images.title)
+
+    return cached(f"features/{digest(pixels, task.backbone.model_dump())}.arrow", write)
 
 
 def source_split(source: Index) -> tuple[list[int], list[bool]]:

@@ -24,8 +24,9 @@ class PreparedTask(Strict):
     """Each source row's class number, and whether it is in the validation split."""
     target: str
     target_test: str | None
+    geometry: str
 
     @property
     def files(self) -> list[str]:
-        names = (self.weights, self.source, self.source_labels, self.target, self.target_test)
+        names = (self.weights, self.source, self.source_labels, self.target, self.target_test, self.geometry)
         return [name for name in names if name]

@@ -30,15 +30,30 @@ class Origin(BaseModel):
     """Target labels chose this run, so its accuracy on that target is optimistic."""
 
 
-class Card(BaseModel):
-    format: int = FORMAT
-    classes: tuple[str, ...]
+class Member(BaseModel):
+    """One run's networks."""
+
     method: str
     settings: dict[str, Value]
+    origin: Origin
+    own_method: bool = False
+    """The method is a user's, and its file lies beside the card."""
+
+
+class Card(Member):
+    """The best run, and what all of an ensemble's runs share."""
+
+    format: int = FORMAT
+    classes: tuple[str, ...]
     backbone: BackboneSpec
     preprocessing: PixelFormat | ColumnFormat
-    origin: Origin
+    others: tuple[Member, ...] = ()
     weights_sha256: str = ""
+
+
+def own_method_file(folder: Path, method: str) -> Path:
+    # In a folder of its own, so that exporting beside the user's file cannot replace it.
+    return folder / "model.methods" / f"{Path(method).name}.py"
 
 
 def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import torch
@@ -18,8 +19,9 @@ from uda_core.data.sources import Entry, FileSource, Source
 from uda_core.data.tables.files import TABLE_SUFFIXES
 from uda_core.data.tables.source import TableSource
 from uda_core.errors import InputError, one_line
-from uda_core.export.card import read_model
-from uda_core.methods.base import TaskSize
+from uda_core.export.card import Member, own_method_file, read_model
+from uda_core.methods.base import Method, TaskSize
+from uda_core.methods.own import OwnMethod
 from uda_core.methods.registry import find_method
 from uda_core.models.backbones import Backbone, build_backbone, check_backbone
 from uda_core.models.spec import ColumnFormat, PixelFormat
@@ -27,13 +29,20 @@ from uda_core.training.machine import best_device
 
 
 class Model:
-    def __init__(self, folder: str | PathLike[str], device: str | torch.device | None = None) -> None:
-        """`folder` is what `uda-sweep export` wrote."""
-        self.card, weights = read_model(Path(folder).expanduser())
+    def __init__(
+        self,
+        folder: str | PathLike[str],
+        device: str | torch.device | None = None,
+        *,
+        trust_code: bool = False,
+    ) -> None:
+        """`folder` is what `uda-sweep export` wrote. `trust_code` lets a user's method in it be run."""
+        self._folder, self._trust_code = Path(folder).expanduser(), trust_code
+        self.card, weights = read_model(self._folder)
         self.device = torch.device(device) if device else best_device()
         # Building draws initial weights, which must not disturb the caller's random numbers.
         with torch.random.fork_rng(devices=[]):
-            self._networks = self._build()
+            self._members, self._networks = self._build()
         try:
             self._networks.load_state_dict(weights)
         except RuntimeError as error:
@@ -53,26 +62,45 @@ class Model:
         )
         labels, confidences = [], []
         for batch in batches:
-            logits = self._networks["classifier"](self._networks["encoder"](batch))
-            labels += [self.card.classes[number] for number in logits.argmax(1).tolist()]
-            confidences += logits.softmax(1).amax(1).tolist()
+            opinions = [each["classifier"](each["encoder"](batch)).softmax(1) for each in self._members]
+            confidence, numbers = torch.stack(opinions).mean(0).max(1)
+            labels += [self.card.classes[number] for number in numbers.tolist()]
+            confidences += confidence.tolist()
         names = [entry.name for entry in source.entries()]
         return pa.table({"name": names, "label": labels, "confidence": confidences})
 
-    def _build(self) -> nn.ModuleDict:
-        card, networks = self.card, nn.ModuleDict()
+    def _build(self) -> tuple[list[nn.ModuleDict], nn.ModuleDict]:
+        """Each run's networks, and all networks under the names of their weights."""
+        card, frozen, width = self.card, {}, None
         if isinstance(card.preprocessing, ColumnFormat):
-            backbone = Backbone(nn.Identity(), card.preprocessing.width)
+            width = card.preprocessing.width
         else:
             check_backbone(card.backbone)
-            backbone = build_backbone(card.backbone, None)
             if card.backbone.frozen:
-                networks["frozen"], backbone = backbone.network, Backbone(nn.Identity(), backbone.width)
-        method_class = find_method(card.method)
-        settings = method_class.settings_class.parse(card.settings)
+                backbone = build_backbone(card.backbone, None)
+                frozen, width = {"frozen": backbone.network}, backbone.width
+        members = [self._build_member(member, width) for member in (card, *card.others)]
+        return members, nn.ModuleDict({**frozen, **members[0], "others": nn.ModuleList(members[1:])})
+
+    def _build_member(self, member: Member, feature_width: int | None) -> nn.ModuleDict:
+        card, method_class = self.card, self._method_class(member)
+        backbone = (
+            Backbone(nn.Identity(), feature_width) if feature_width else build_backbone(card.backbone, None)
+        )
+        settings = method_class.settings_class.parse(member.settings)
         method = method_class(settings, backbone, TaskSize(len(card.classes), 1, 1), torch.device("cpu"))
-        networks.update({"encoder": method.encoder, "classifier": method.classifier})
-        return networks
+        return nn.ModuleDict({"encoder": method.encoder, "classifier": method.classifier})
+
+    def _method_class(self, member: Member) -> type[Method[Any]]:
+        if not member.own_method:
+            return find_method(member.method)
+        path = own_method_file(self._folder, member.method)
+        if not self._trust_code:
+            raise InputError(
+                f"this model needs a user's method, so loading it runs {path}; "
+                "if you trust that file, add --trust-code (in Python, trust_code=True)"
+            )
+        return OwnMethod.read(path).load()
 
     def _rows(self, path: Path, columns: ColumnFormat) -> tuple[Source, Iterator[Tensor]]:
         if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():

@@ -28,6 +28,9 @@ class ADDASettings(Settings):
     reversal: Annotated[float, Search(0.02, 4, log=True)] = Field(default=2, ge=0)
     """Final strength of the gradient that the discriminator reverses into the target's encoder."""
 
+    def warmup_share(self) -> float:
+        return max(self.source_share, super().warmup_share())
+
 
 class ADDA(Method[ADDASettings]):
     """`encoder` learns the source, leaves a fixed copy in `source_encoder`, and becomes the target's."""

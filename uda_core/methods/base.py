@@ -29,7 +29,7 @@ class TaskSize:
 class Method(nn.Module, ABC, Generic[S]):
     """A subclass gives `objective`. It may add networks in `build`, and own the whole step in `update`."""
 
-    settings_class: ClassVar[type[Settings]]
+    settings_class: ClassVar[type[Settings]] = Settings
 
     def __init__(self, settings: S, backbone: Backbone, size: TaskSize, device: torch.device) -> None:
         super().__init__()

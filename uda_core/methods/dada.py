@@ -15,7 +15,12 @@ from uda_core.methods.step import Batch, Objective
 from uda_core.models.heads import perceptron
 from uda_core.settings import BatchSize, RateDecay, Search, Settings, Steps
 
-PRIORS = 101  # -0.50, -0.49, ..., 0.50
+PRIORS = 101
+
+
+def numbered_priors(numbers: Tensor) -> Tensor:
+    """-0.50, -0.49, ..., 0.50."""
+    return (numbers - PRIORS // 2) / 100
 
 
 class DADASettings(Settings):
@@ -49,6 +54,9 @@ class DADASettings(Settings):
     supervised_reduction: Literal["sum", "mean"] = "sum"
     """Eq 8 over pseudo domains."""
 
+    def warmup_share(self) -> float:
+        return max(self.warmup, super().warmup_share())
+
 
 class DADA(Method[DADASettings]):
     settings_class = DADASettings
@@ -78,7 +86,7 @@ class DADA(Method[DADASettings]):
 
         if settings.m:
             # Lines 4 and 5.
-            priors = (torch.randperm(PRIORS, device=source.device)[: settings.m] - PRIORS // 2) / 100
+            priors = numbered_priors(torch.randperm(PRIORS, device=source.device)[: settings.m])
             pseudo = self.generate(source, priors)
             terms |= self._pseudo_domain_terms(source, batch.labels, target, pseudo, priors)
             # Line 10.

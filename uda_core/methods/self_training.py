@@ -5,10 +5,9 @@ from torch.nn import functional
 
 from uda_core.methods.step import Batch, Objective
 from uda_core.models.heads import running_statistics_kept
-from uda_core.settings import Settings
+from uda_core.settings import SELF_TRAINING_START, Settings
 
-# Early labels are poor, and a model that learns them goes on to confirm them.
-_START, _FULL_STRENGTH = 0.15, 0.6
+_FULL_STRENGTH = 0.6
 
 
 def self_training(
@@ -34,5 +33,5 @@ def self_training(
             )
             terms["second_view_loss"] = (risks * (certainty >= settings.confidence)).mean()
             loss = loss + settings.second_view_weight * terms["second_view_loss"]
-    strength = min(1, max(0, (batch.progress - _START) / (_FULL_STRENGTH - _START)))
+    strength = min(1, max(0, (batch.progress - SELF_TRAINING_START) / (_FULL_STRENGTH - SELF_TRAINING_START)))
     return strength * loss, terms

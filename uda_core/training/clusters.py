@@ -6,10 +6,7 @@ import torch
 from torch import Tensor
 
 from uda_core.data.batches import TaskData
-from uda_core.data.cache import cache_file
-from uda_core.data.geometry import geometry_of
 from uda_core.methods.base import Method
-from uda_core.methods.step import Batch
 from uda_core.training.evaluation import outputs
 
 _STEPS_BETWEEN_FITS = 50
@@ -18,16 +15,16 @@ _STEPS_BETWEEN_FITS = 50
 class Clusters:
     def __init__(self, data: TaskData) -> None:
         self._data = data
-        self._geometry = geometry_of(cache_file(data.task.target), data.device)
         self.state: dict[str, Tensor] = {}
 
-    @torch.no_grad()
-    def labels(self, method: Method[Any], batch: Batch, step: int) -> Tensor:
-        geometry = self._geometry
+    def labels(self, method: Method[Any], rows: Tensor, step: int) -> Tensor:
+        data, geometry = self._data, self._data.geometry
         if step % _STEPS_BETWEEN_FITS == 0:
-            logits = outputs(method, self._data, self._data.target, range(len(geometry.places)))
-            self.state["centres"] = geometry.centres(torch.from_numpy(logits).to(batch.target).softmax(1))
-        # Anchors are most targets' every row, and their places are known.
-        all_anchors = len(geometry.places) == len(self._data.target)
-        places = geometry.places[batch.target_rows] if all_anchors else geometry.place(batch.target)
-        return (places @ self.state["centres"].T).argmax(1)
+            logits = outputs(method, data, data.target, range(len(geometry.target)))
+            self.state["centres"] = torch.from_numpy(geometry.centres(logits)).to(data.device)
+        # In most targets every row is an anchor, whose place is known.
+        known = len(geometry.target) == len(data.target)
+        places = geometry.places[rows.numpy()] if known else geometry.place(data.target.take(rows.tolist()))
+        return (torch.from_numpy(places).to(data.device, non_blocking=True) @ self.state["centres"].T).argmax(
+            1
+        )

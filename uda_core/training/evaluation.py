@@ -41,7 +41,9 @@ def task_logits(method: Method[Any], data: TaskData) -> Arrays:
 
 def label_free_scores(logits: Arrays, data: TaskData) -> dict[str, float]:
     labels = data.labels[data.validation_rows[:SCORED_VALIDATION_ROWS]].numpy()
-    seen = Outputs(logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS])
+    seen = Outputs(
+        logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS], data.geometry
+    )
     return {name: score(seen) for name, score in SCORES.items()}
 
 

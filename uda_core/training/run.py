@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from uda_core.data.prepared import PreparedTask
+from uda_core.methods.own import OWN_METHODS, OwnMethod
 from uda_core.settings import Strict, Value
 
 
 class RunSpec(Strict):
     method: str
+    own_method: OwnMethod | None = Field(default_factory=lambda given: OWN_METHODS.get(given["method"]))
+    """The method's code, if it is a user's."""
     settings: dict[str, Value]
     task: PreparedTask
     seed: int = 0

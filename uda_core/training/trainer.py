@@ -13,6 +13,7 @@ from uda_core.data.batches import TaskData
 from uda_core.data.cache import cache_file
 from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import find_method
+from uda_core.methods.step import Batch
 from uda_core.models.backbones import Backbone, build_backbone
 from uda_core.seeding import seed_torch
 from uda_core.training import evaluation
@@ -30,7 +31,7 @@ _LARGEST_LOGIT = 1e12
 
 class Trainer:
     def __init__(self, spec: RunSpec, device: torch.device) -> None:
-        method_class = find_method(spec.method)
+        method_class = spec.own_method.load() if spec.own_method else find_method(spec.method)
         self.spec = spec
         self.settings = method_class.settings_class.parse(spec.settings)
         self.data = TaskData(spec.task, holdout=spec.holdout, device=device)
@@ -81,6 +82,15 @@ class Trainer:
             if not healthy or self.step == stop or elapsed >= seconds:
                 return Progress(self.step, not healthy, elapsed, evaluations, arrays | kept_logits)
 
+    def batch(self) -> Batch:
+        """What the next step trains on."""
+        batch = self.data.batch(self.settings, self.spec.seed, self.step)
+        if self._clusters:
+            return replace(
+                batch, cluster_labels=self._clusters.labels(self.method, batch.target_rows, self.step)
+            )
+        return batch
+
     def checkpoint(self) -> bytes:
         """Safetensors. A finished run's holds no optimiser state."""
         state = method_state(self.method, with_optimizers=self.step < self.settings.steps)
@@ -117,9 +127,7 @@ class Trainer:
         return (time.perf_counter() - started) / (self.step - first)
 
     def _take_step(self) -> None:
-        batch = self.data.batch(self.settings, self.spec.seed, self.step)
-        if self._clusters:
-            batch = replace(batch, cluster_labels=self._clusters.labels(self.method, batch, self.step))
+        batch = self.batch()
         rate = self.settings.lr * (1 + self.settings.lr_decay * batch.progress) ** -0.75
         for optimizer in self.method.optimizers:
             for group in optimizer.param_groups:

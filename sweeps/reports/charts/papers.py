@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sweeps.reports.charts.arms import arm_curves, curve_charts
 from sweeps.reports.charts.drawing import Chart, draw_bars, draw_curves, rows_height
+from sweeps.reports.charts.inversion import pseudo_domain_pictures
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.results import RunResult
 from sweeps.spaces.schema import FigureName
@@ -101,6 +102,7 @@ _FIGURES: dict[FigureName, Callable[[Comparison], Iterator[Chart]]] = {
     "a_distance": _a_distance,
     "pseudo_target_mmd": _pseudo_target_mmd,
     "step_time": _step_time,
+    "pseudo_domain_pictures": pseudo_domain_pictures,
 }
 
 

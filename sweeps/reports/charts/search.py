@@ -83,7 +83,8 @@ def _draw_stopping(axes: Axes, search: SearchSummary) -> None:
     curves = []
     for each in search.entrants:
         scores = (
-            (step, each.score_at(step)) for step in search.plan.evaluation_steps(each.candidate.setup.steps)
+            (step, each.score_at(step))
+            for step in search.plan.evaluation_steps(each.candidate.arm, each.candidate.setup.steps)
         )
         if curve := [(step, score) for step, score in scores if score is not None]:
             curves.append((each, curve))

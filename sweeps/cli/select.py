@@ -1,0 +1,57 @@
+"""`select`."""
+
+import shlex
+
+from sweeps.cli.summary import columns, show
+from sweeps.cli.terminal import console, counted
+from sweeps.record.store import Record
+from sweeps.reports.results import Results
+from sweeps.reports.selection import Pick, Replay
+from sweeps.reports.standings import describe
+from uda_core.errors import InputError, unknown
+from uda_core.scores import SCORES
+
+
+def show_selection(record: Record, score: str | None) -> None:
+    if score is not None and score not in SCORES:
+        raise unknown("label-free score", score, SCORES)
+    replay, plan = Replay(Results(record)), record.plan
+    if not any(map(record.is_done, record.runs.values())):
+        raise InputError(f"no run of {record.folder} has finished")
+    pools = {task.name: ("run", replay.finished(number)) for number, task in enumerate(plan.tasks)}
+    if any(len(each.runs) > 1 for each in replay.finished()):
+        pools["all tasks and seeds"] = ("candidate", replay.finished())
+
+    kept = None
+    for title, (noun, pool) in ((title, found) for title, found in pools.items() if found[1]):
+        console.print(f"{title}: {counted(len(pool), 'finished ' + noun)}", style="bold")
+        picks = {name: replay.pick(pool, name) for name in ([score] if score else SCORES)}
+        rows = [(name + " *" * (name == plan.score), *_cells(pick, record)) for name, pick in picks.items()]
+        show(columns(rows, ("score", "value", "accuracy", "regret", noun, ""), numbers=(1, 2, 3)))
+        console.print()
+        if (
+            score
+            and noun == "run"
+            and record.checkpoint_file(run := picks[score].chosen.runs[0].run).exists()
+        ):
+            kept = run.key
+    if not score and not plan.is_oracle:
+        console.print(
+            "* is the sweep's own score. Choosing a score by its regret is choosing by target labels.",
+            style="dim",
+        )
+    if plan.rungs:
+        console.print(f"Candidates that {plan.score} stopped early take no part.", style="dim")
+    if kept:
+        console.print(f"To export a run:\n  uda-sweep export {shlex.quote(str(record.folder))} --run {kept}")
+
+
+def _cells(pick: Pick, record: Record) -> tuple[str, ...]:
+    chosen = pick.chosen
+    return (
+        f"{pick.score:.3f}",
+        "-" if chosen.accuracy is None else f"{chosen.accuracy:.1f}%",
+        "-" if pick.regret is None else f"{pick.regret:.1f}",
+        str(chosen.runs[0].run.key if len(chosen.runs) == 1 else chosen.candidate.number),
+        describe(chosen.candidate, record.plan),
+    )

@@ -1,0 +1,1 @@
+"""What sweeps rely on in a method, as checks that anybody can run on theirs."""
