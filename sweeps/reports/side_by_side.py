@@ -53,4 +53,4 @@ class SideBySide:
             for mark, each in self.numbered.items()
         ]
         notes.insert(0, "Target accuracy (%) at the last step: mean ± standard deviation over seeds.")
-        return TextTable("", header, rows, range(1, len(header)), notes, [], "") if rows else None
+        return TextTable("", header, rows, list(range(1, len(header))), notes, [], "") if rows else None

@@ -53,8 +53,12 @@ def hopeless(
     """Candidates that wait at a rung behind more others than it will promote out of `total` candidates."""
     found: set[int] = set()
     for rung in range(max((len(each.scores) for each in standings), default=0)):
+        ranked = _ranked(standings, rung)
+        # Early arrivals go on against little competition, so a rung can see more than its share.
+        still_to_come = total - len(_ranked(standings, 0)) + total / reduction**rung
+        arrivals = min(total, len(ranked) + still_to_come)
         # One more than its share: the best of the rest stands in if all the leaders diverge.
-        behind = _ranked(standings, rung)[math.floor(total / reduction ** (rung + 1)) + 1 :]
+        behind = ranked[math.floor(arrivals / reduction) + 1 :]
         found |= {each.number for each in behind if allowed.get(each.number) == rung == len(each.scores) - 1}
     return found
 
@@ -69,4 +73,8 @@ def merited_rungs(standings: Sequence[Standing], reduction: float) -> dict[int, 
     while entrants := _ranked(entrants, rung):
         merited |= {each.number: rung + 1 for each in entrants}
         entrants, rung = entrants[: max(1, math.floor(len(entrants) / reduction))], rung + 1
+    # Whoever got furthest did so against real rivals, and should not be left out.
+    furthest = max((len(each.scores) for each in standings if not each.out), default=0)
+    if furthest > max(merited.values(), default=0):
+        merited[_ranked([each for each in standings if not each.out], furthest - 1)[0].number] = furthest
     return merited

@@ -12,7 +12,7 @@ from uda_core.recipes import Recipe, resolve_settings
 from uda_core.settings import Settings, Value
 
 # References follow a sweep in these alone, so a poor `--set lr=` cannot weaken them.
-_PROTOCOL = ("steps", "batch_size", "crop", "warp")
+_PROTOCOL = ("steps", "batch_size", "crop", "warp", "averaging")
 
 
 @dataclass(frozen=True)

@@ -110,8 +110,10 @@ def test_augmentation_differs_between_steps_and_between_domains(resnet_task):
 def test_jitter_warps_each_image_a_little_and_never_flips():
     pixels = PixelFormat(stored_size=28, size=28, mean=(0, 0), std=(1 / 255, 1 / 255))
     ramps = torch.stack(torch.meshgrid(torch.arange(28), torch.arange(28), indexing="xy"), dim=2).byte()
-    inputs = to_inputs(ramps.expand(200, -1, -1, -1), pixels, "jitter", torch.Generator().manual_seed(0))
-    moved = (inputs - ramps.permute(2, 0, 1)).abs().amax((1, 2, 3))
-    assert 0.1 < moved.min() < moved.max() < 28 / 3
+    inputs = to_inputs(ramps.expand(200, -1, -1, -1), pixels, "jitter", torch.Generator().manual_seed(0), 0.5)
+    moved = (inputs - ramps.permute(2, 0, 1))[:, :, 7:21, 7:21].abs().amax((1, 2, 3))
+    assert 0.1 < moved.min() < moved.max() < 28 / 5
     assert (inputs[:, 0, 14, 20] > inputs[:, 0, 14, 7]).all()
     assert len(inputs.unique(dim=0)) == 200
+    unwarped = to_inputs(ramps[None], pixels, "jitter", warp=0)
+    torch.testing.assert_close(unwarped[0], ramps.permute(2, 0, 1).float(), rtol=0, atol=1e-3)

@@ -121,6 +121,8 @@ def test_search_ranges_are_valid_and_settings_are_described(method):
     for name, field in settings_class.model_fields.items():
         assert field.description, name
         if search := settings_class.search_range(name):
-            low, high = (getattr(paper(method, **{name: end}), name) for end in (search.low, search.high))
+            low, high = (
+                getattr(settings_class.parse({name: end}), name) for end in (search.low, search.high)
+            )
             assert low < high
             assert low > 0 or not search.log

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
+from uda_core.data.geometry import Geometry
 from uda_core.scores import SCORES, Outputs
 
 LABELS = np.arange(30) % 3
@@ -16,7 +17,13 @@ def logits_for(classes, height=20, noise=0.1):
 
 def scores(target_logits, validation_logits=None):
     validation_logits = logits_for(LABELS) if validation_logits is None else validation_logits
-    return {name: score(Outputs(validation_logits, LABELS, target_logits)) for name, score in SCORES.items()}
+    geometry = Geometry.fit(rows_for(LABELS), LABELS, rows_for(LABELS[: len(target_logits)]) + 0.1)
+    outputs = Outputs(validation_logits, LABELS, target_logits, geometry)
+    return {name: score(outputs) for name, score in SCORES.items()}
+
+
+def rows_for(classes):
+    return np.eye(8)[classes] + 0.5 + np.random.default_rng(1).normal(0, 0.02, (len(classes), 8))
 
 
 def test_scores_match_plain_computations():
@@ -50,7 +57,9 @@ def test_class_ami_falls_when_the_logits_cluster_by_domain():
 
 def test_certain_balanced_predictions_reach_every_upper_bound():
     expected = {"class_ami": 1, "source_accuracy": 1, "entropy": 0, "infomax": math.log(3), "bnm": 1}
-    assert scores(logits_for(LABELS, 1e4), logits_for(LABELS, 1e4)) == pytest.approx(expected)
+    found = scores(logits_for(LABELS, 1e4), logits_for(LABELS, 1e4))
+    assert 0.95 < found.pop("geometry") <= 1
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.filterwarnings("error")
@@ -60,10 +69,12 @@ def test_certain_balanced_predictions_reach_every_upper_bound():
 def test_a_constant_output_scores_at_chance_without_warnings(row, entropy, bnm):
     logits = np.tile(np.float32(row), (30, 1))
     expected = {"class_ami": 0, "source_accuracy": 1 / 3, "entropy": entropy, "infomax": 0, "bnm": bnm}
-    assert scores(logits, logits) == pytest.approx(expected, abs=1e-9)
+    found = scores(logits, logits)
+    assert found.pop("geometry") == pytest.approx(1 / 9, abs=0.03)
+    assert found == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("name", ["class_ami", "infomax", "bnm"])
+@pytest.mark.parametrize("name", ["geometry", "class_ami", "infomax", "bnm"])
 def test_diversity_scores_fall_when_the_target_alone_collapses(name):
     assert scores(logits_for(LABELS * 0))[name] < scores(logits_for(LABELS))[name] - 0.4
 
@@ -74,3 +85,36 @@ def test_scores_do_not_depend_on_the_global_random_state():
         np.random.seed(seed)
         found.append(scores(logits, logits[::-1]))
     assert found == found[:1] * 4
+
+
+def test_the_geometry_score_matches_a_plain_computation():
+    random = np.random.default_rng(0)
+    source, target = (rows_for(LABELS) + random.normal(0, 0.3, (30, 8)) for _ in range(2))
+    space, predicted = Geometry.fit(source, LABELS, target), np.where(np.arange(30) < 6, 0, LABELS)
+
+    others = [
+        sorted(set(range(30)) - {i}, key=lambda j, i=i: -space.target[i] @ space.target[j]) for i in range(30)
+    ]
+    alike = np.mean([predicted[j] == predicted[i] for i in range(30) for j in others[i][:5]])
+    chance = sum(np.mean(predicted == label) ** 2 for label in range(3))
+    sums = [[rows[predicted == label].sum(0) for label in range(3)] for rows in (space.places, space.target)]
+    smoothed, centres = ([each / np.linalg.norm(each) for each in found] for found in sums)
+    tightness = np.mean([row @ smoothed[label] for row, label in zip(space.places, predicted, strict=True)])
+    reverse = np.mean([np.argmax(np.array(centres) @ row) for row in space.source] == LABELS)
+
+    found = SCORES["geometry"](Outputs(logits_for(LABELS), LABELS, logits_for(predicted), space))
+    assert found == pytest.approx(((alike - chance) / (1 - chance) + tightness + reverse) / 3, abs=1e-6)
+
+
+def test_only_the_geometry_score_sees_two_classes_swapped():
+    right, swapped = scores(logits_for(LABELS)), scores(logits_for(np.array([1, 0, 2])[LABELS]))
+    assert right.pop("geometry") > swapped.pop("geometry") + 0.2
+    assert right == pytest.approx(swapped, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("target", [np.ones((1, 4)), np.zeros((9, 4)), np.arange(-4.0, 5)[:, None]])
+def test_a_target_without_shape_gets_a_finite_score(target):
+    space = Geometry.fit(np.resize(rows_for(LABELS), (30, target.shape[1])), LABELS, target)
+    outputs = Outputs(logits_for(LABELS), LABELS, logits_for(LABELS[: len(target)]), space)
+    assert -1 <= SCORES["geometry"](outputs) <= 1

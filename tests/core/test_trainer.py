@@ -93,6 +93,7 @@ def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
 
 def test_a_large_target_is_scored_on_a_sample_but_predicted_in_full(blobs, monkeypatch):
     monkeypatch.setattr(evaluation, "SCORED_TARGET_ROWS", 1)
+    monkeypatch.delitem(evaluation.SCORES, "geometry")
     progress = small_trainer("dan", blobs).advance(6)
     assert len(progress.arrays["6/predictions"]) == 90
     assert progress.evaluations[0].scores["infomax"] == pytest.approx(0)

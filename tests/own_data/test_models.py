@@ -206,3 +206,24 @@ def test_a_model_that_was_changed_is_refused(search, tmp_path, file, old, new, m
     (model / file).write_bytes((model / file).read_bytes().replace(old, new))
     with pytest.raises(InputError, match=message):
         Model(model)
+
+
+@pytest.mark.parametrize("backbone", [TINY[:2], (*SMALL_RESNET, "--set", "pretrained=false", "--frozen")])
+def test_an_ensemble_averages_the_best_runs_probabilities(shapes, tmp_path, backbone):
+    (tmp_path / "space.yaml").write_text("arms: [{name: a, method: mdd}, {name: b, method: dann}]\nseeds: 2")
+    flags = ("--dataset", shapes, "--tasks", "dark:light", *backbone, *FEW_STEPS, "--out", tmp_path / "out")
+    succeed("run", "--space", tmp_path / "space.yaml", *flags)
+    succeed("export", tmp_path / "out", "--top", 3, "--out", tmp_path / "model")
+
+    record, model = Record(tmp_path / "out"), Model(tmp_path / "model")
+    best = record.best_runs(0)[:3]
+    assert [each.origin.run for each in (model.card, *model.card.others)] == [str(run.key) for run in best]
+    mean = np.mean([softmax(record.array(run, run.step, "target_logits"), axis=1) for run in best], axis=0)
+    confidences = model.predict(shapes / "light")["confidence"].to_pylist()
+    np.testing.assert_allclose(sorted(confidences), sorted(mean.max(1)), 1e-4)
+    for flags, complaint in {
+        ("--top", 5): "fewer than 5 runs",
+        ("--top", 6): "at most 5",
+        ("--top", 2, "--run", "c000-t0-s0"): "not both",
+    }.items():
+        assert complaint in uda_sweep("export", tmp_path / "out", *flags).output

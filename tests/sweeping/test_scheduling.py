@@ -214,7 +214,7 @@ def test_leaders_that_diverge_late_make_nobody_train_twice(tmp_path, shapes, see
         )
 
     with simulated(
-        tmp_path, shapes, GAMMA_SEARCH | {"samples": 24, "seed": seed}, some_leaders_diverge
+        tmp_path, shapes, GAMMA_SEARCH | {"samples": 24, "seed": seed, "reduction": 2}, some_leaders_diverge
     ) as simulation:
         simulation.run()
     assert any(run.diverged for run in simulation.record.runs.values())
@@ -228,3 +228,31 @@ def test_a_lone_search_can_keep_some_of_its_seeds_for_a_verdict(tmp_path, shapes
         (1, False),
         (2, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("space", "stops"),
+    [
+        ({"method": "dan"}, {4, 20, 40}),
+        ({"method": "dan", "set": {"second_view_weight": 1}}, {10, 20, 40}),
+        ({"method": "dada"}, {9, 20, 40}),
+        ({"method": "dada", "search": {"lr": "", "warmup": [0, 0.6]}}, {28, 40}),
+        ({"method": "adda", "set": {"source_share": 0.95}}, {40}),
+    ],
+)
+def test_no_rung_lies_within_a_warm_up(tmp_path, shapes, space, stops):
+    with simulated(
+        tmp_path, shapes, {"search": ["lr"], "samples": 3, "rungs": [0.1, 0.5]} | space
+    ) as simulation:
+        simulation.run()
+    assert {stop for *_, stop in simulation.trained} == stops
+
+
+def test_tpe_closes_in_on_the_best_and_random_search_does_not(tmp_path, shapes):
+    tpe, random = (
+        np.log(gammas(simulate(tmp_path / name, shapes, GAMMA_SEARCH | {"samples": 40, "sampler": name})))[
+            20:
+        ]
+        for name in ("tpe", "random")
+    )
+    assert np.median(abs(tpe - np.log(3))) < np.median(abs(random - np.log(3))) / 2

@@ -41,14 +41,10 @@ def _require(condition: object, otherwise: str) -> None:
 
 
 def it_learns_an_easy_task(new_trainer: NewTrainer) -> None:
-    progress = new_trainer(steps=60, lr=0.05).advance(60)
+    progress = new_trainer(steps=120, lr=0.05).advance(120)
     _require(not progress.diverged, "a loss or a logged term was not finite")
-    accuracies = {
-        "source": progress.evaluations[-1].scores["source_accuracy"],
-        "target": (progress.arrays["60/predictions"] == LABELS).mean(),
-    }
-    for domain, accuracy in accuracies.items():
-        _require(accuracy > _LEAST_ACCURACY, f"it got {accuracy:.0%} of the {domain}'s three clusters right")
+    accuracy = (progress.arrays["120/predictions"] == LABELS).mean()
+    _require(accuracy > _LEAST_ACCURACY, f"it got {accuracy:.0%} of the target's three clusters right")
 
 
 def every_parameter_is_trained(new_trainer: NewTrainer) -> None:

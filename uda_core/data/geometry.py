@@ -96,7 +96,7 @@ class Geometry:
 def read_geometry(path: Path) -> Geometry:
     """Kept for the process's later runs, as the file's name follows its content."""
     try:
-        parts = load_file(path)
+        parts: dict[str, Any] = load_file(path)
     except SafetensorError:
         raise InputError(f"{path} is damaged; delete it to have it made again") from None
     return Geometry(**parts | {name: parts[name].astype(np.float32) for name in ("source", "target")})

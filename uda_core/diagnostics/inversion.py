@@ -74,7 +74,7 @@ def _invert(wanted: Tensor, painter: nn.Module, encoder: nn.Module, starts: Tens
     with torch.no_grad():
         pictures: Tensor = painter(noise)
         best = (encoder(pictures) - goals).norm(dim=1).view(-1, _RESTARTS).argmin(1)
-        return pictures.unflatten(0, (-1, _RESTARTS))[torch.arange(len(wanted)), best]
+        return pictures.view(-1, _RESTARTS, *pictures.shape[1:])[torch.arange(len(wanted)), best]
 
 
 def _source_rows(labels: Tensor) -> list[int]:

@@ -17,9 +17,10 @@ _FOLDS = 5
 
 
 def _fitted(features: Array, labels: Array, weights: Array | None = None) -> Any:
+    # Fitted step by step: how a pipeline passes weights on is a global switch, which other libraries flip.
+    scaler = StandardScaler().fit(features)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        probe = make_pipeline(StandardScaler(), LogisticRegression())
-        return probe.fit(features, labels, logisticregression__sample_weight=weights)
+        return make_pipeline(scaler, LogisticRegression().fit(scaler.transform(features), labels, weights))
 
 
 def a_distance(source: Array, target: Array) -> float:

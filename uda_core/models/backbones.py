@@ -1,5 +1,6 @@
 """Backbones by name: the digit nets and any timm model. timm is imported late, as that takes seconds."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -21,9 +22,8 @@ class Backbone(nn.Module):
         self.trains_in_bf16 = False
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(
-            inputs.device.type, torch.bfloat16, enabled=self.trains_in_bf16 and self.training
-        ):
+        in_bf16 = self.trains_in_bf16 and self.training
+        with torch.autocast(inputs.device.type, torch.bfloat16) if in_bf16 else nullcontext():
             features: Tensor = self.network(inputs)
         return features.float()
 

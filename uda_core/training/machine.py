@@ -16,7 +16,7 @@ def best_device() -> torch.device:
 def has_fast_bf16(device: torch.device) -> bool:
     """Elsewhere bf16 is emulated, and slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -27,7 +27,7 @@ def speed_up_process() -> None:
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    if torch.cpu.get_capabilities()["cpu_name"].startswith("AMD") and not torch.cuda.is_available():
+    if torch.cpu.get_capabilities().get("cpu_name", "").startswith("AMD") and not torch.cuda.is_available():
         # Here oneDNN multiplies matrices twice as fast as MKL, and this switch selects it. The switch only
         # allows bf16: oneDNN takes that up on Intel's AMX, and on these processors stays in fp32.
         torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
