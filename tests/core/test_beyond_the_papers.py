@@ -16,6 +16,7 @@ from uda_core.errors import InputError
 from uda_core.methods.self_training import self_training
 from uda_core.models.heads import Dropout
 from uda_core.recipes import resolve_settings
+from uda_core.training.clusters import Clusters
 from uda_core.training.machine import has_fast_bf16, speed_up_process
 
 
@@ -48,10 +49,16 @@ def test_self_training_reaches_any_methods_encoder_and_leaves_its_statistics_alo
 
 
 def test_clusters_mend_a_models_scattered_mistakes(blobs):
-    geometry = small_trainer("dan", blobs).data.geometry
+    clusters = Clusters(small_trainer("dan", blobs).data)
     mistaken = np.where(np.arange(90) < 30, (LABELS + 1) % 3, LABELS)
-    centres = geometry.centres(10 * np.eye(3, dtype=np.float32)[mistaken])
-    assert ((geometry.places @ centres.T).argmax(1) == LABELS).all()
+    clusters.fit(10 * np.eye(3, dtype=np.float32)[mistaken])
+    assert clusters.labels(None, torch.arange(90), step=1).tolist() == LABELS.tolist()
+
+
+def test_where_the_clusters_say_nothing_the_nearest_source_row_decides(blobs):
+    clusters = Clusters(small_trainer("dan", blobs).data)
+    clusters.state["centres"] = torch.zeros(3, 12)
+    assert (clusters.labels(None, torch.arange(90), step=1).numpy() == LABELS).mean() > 0.9
 
 
 def test_rows_beyond_the_anchors_get_their_clusters_label(blobs, monkeypatch):

@@ -19,8 +19,6 @@ Matrix = NDArray[np.float32]
 ANCHORS = 4096
 _DIMENSIONS = 256
 _NEIGHBOURS = 5
-_SHARPNESS = 30
-_ROUNDS = 3
 
 
 def unit(rows: NDArray[Any]) -> Matrix:
@@ -78,18 +76,13 @@ class Geometry:
         around = self.target + self.target[self.neighbours].sum(1)
         return unit(self.target + around / (1 + self.neighbours.shape[1]))
 
-    def place(self, rows: NDArray[Any]) -> Matrix:
-        """Likewise, for any rows of the target."""
-        projected = unit((_evened(rows) - self.mean) @ self.axes)
-        return unit(projected + self.target[_nearest(projected @ self.target.T, _NEIGHBOURS + 1)].mean(1))
+    def project(self, rows: NDArray[Any]) -> Matrix:
+        """Any rows of the target, as `target` holds the anchors."""
+        return unit((_evened(rows) - self.mean) @ self.axes)
 
-    def centres(self, logits: Matrix) -> Matrix:
-        """A centre for each class: a few rounds of soft k-means, from the anchors' logits."""
-        for _ in range(_ROUNDS):
-            weights = np.exp(logits - logits.max(1, keepdims=True))
-            centres = unit((weights / weights.sum(1, keepdims=True)).T @ self.places)
-            logits = _SHARPNESS * self.places @ centres.T
-        return centres
+    def place(self, projected: Matrix) -> Matrix:
+        """Projected rows, as `places` holds the anchors."""
+        return unit(projected + self.target[_nearest(projected @ self.target.T, _NEIGHBOURS + 1)].mean(1))
 
 
 @lru_cache(maxsize=16)
