@@ -64,15 +64,16 @@ def fine_tuning(job: Job, seconds: float) -> None:
     theirs, how = max(
         (images(partial(conventional, job, workers), runs), f"{runs} at once, {workers} workers a loader")
         for runs in (1, 2)
-        for workers in [max(1, CORES // (2 * runs))]
+        for workers in {max(1, CORES // (2 * runs)), max(1, CORES // (4 * runs))}
     )
     print(f"ResNet-50 at {job.side} px\n  {'conventional':26}{theirs:8.0f} images/s   {how}")
-    for name, compiled, runs in (
-        ("ours", False, 1),
-        ("ours, 2 at once", False, 2),
-        ("ours, compiled", True, 1),
+    for name, bf16, compiled, runs in (
+        ("ours", True, False, 1),
+        ("ours, 2 at once", True, False, 2),
+        ("ours, without bf16", False, False, 1),
+        ("ours, compiled", True, True, 1),
     ):
-        rate = images(partial(ours, job.run(), job.device, compiled=compiled), runs)
+        rate = images(partial(ours, job.run(bf16=bf16), job.device, compiled=compiled), runs)
         print(f"  {name:26}{rate:8.0f} images/s   {rate / theirs:.1f}×", flush=True)
 
 

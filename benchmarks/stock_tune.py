@@ -22,7 +22,7 @@ CANDIDATES, STEPS, WIDTH = 32, 800, 256
 RANGES = {"lr": (0.002, 0.05), "gamma": (1, 16), "eta0": (0.02, 1)}
 """Each is searched on a log scale."""
 OPTIONS = Options()
-"""The peer gets our score, our rungs and our reduction."""
+"""The peer gets our score, first rung and reduction. Stock ASHA would put the second past the last step."""
 GEOMETRY = ".geometry.safetensors"
 _WORST = -100.0
 

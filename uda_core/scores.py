@@ -31,9 +31,19 @@ def geometry(outputs: Outputs) -> float:
 
     The mean of three shares: how often neighbours get the same class, beyond chance; how tight the
     classes are; and how many source rows their centres classify correctly, which shows swapped classes.
+
+    Directions say little in a narrow table. There it is the share of source rows that the vote of their
+    nearest target rows classifies correctly.
     """
     space, classes = outputs.geometry, outputs.target_logits.shape[1]
     predicted = outputs.target_logits[: len(space.target)].argmax(1)
+    if space.voters is not None:
+        votes = predicted[space.voters]
+        support = (votes[:, :, None] == votes[:, None]).sum(2)
+        # A tie is shared, so that no class is favoured.
+        leading = support == support.max(1, keepdims=True)
+        return float(((leading & (votes == space.source_labels[:, None])).sum(1) / leading.sum(1)).mean())
+
     one_hot = (predicted == np.arange(classes)[:, None]).astype(np.float32)
     sizes = one_hot.sum(1)
 

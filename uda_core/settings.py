@@ -116,4 +116,7 @@ class Settings(Strict):
 
     @classmethod
     def search_range(cls, name: str) -> Search | None:
-        return next((note for note in cls.model_fields[name].metadata if isinstance(note, Search)), None)
+        """A setting that is only given a new default keeps the range that it had."""
+        fields = (each.model_fields.get(name) for each in cls.__mro__ if issubclass(each, Settings))
+        notes = (note for field in fields if field for note in field.metadata)
+        return next((note for note in notes if isinstance(note, Search)), None)

@@ -143,6 +143,7 @@ class Coordinator:
             settings=setup.settings,
             task=self.tasks[key.task],
             seed=key.seed,
+            score=plan.score,
             holdout=plan.holdout,
             evaluation_steps=evaluation_steps,
             feature_steps=(0, *evaluation_steps) if plan.kept_features == "all" else ends,

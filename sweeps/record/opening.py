@@ -49,7 +49,7 @@ def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
     if (changed := _changed_code(header.launches[-1], plan)) and not accept_code_change:
         raise InputError(
             f"{changed} has changed since {folder} was last run; choose another --out, "
-            "or mix old and new results with --accept-code-change"
+            "or keep the finished runs and go on with --accept-code-change"
         )
     if plan.search_seeds not in (header.plan.search_seeds, plan.seeds):
         raise InputError(

@@ -104,8 +104,11 @@ class ArmResolver:
         warmup = max(self._resolved(setup.method, self.space.recipe, each).warmup_share() for each in ends)
         found = Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper, warmup=warmup)
         # Among several arms the paper's setting has no row of its own, so it runs only if it can win.
-        useful = len(self.space.written_arms) == 1 or found.paper_point
-        return found if useful else found.model_copy(update={"paper_setting": None})
+        # Otherwise the search starts as near the recipe's values as its ranges allow.
+        if len(self.space.written_arms) == 1 or found.paper_point:
+            return found
+        nearest = {name: axis.nearest(setup.settings[name]) for name, axis in axes.items()}
+        return found.model_copy(update={"paper_setting": None, "start": start or (nearest,)})
 
 
 def _never_adapts(arm: Arm) -> bool:
@@ -129,7 +132,7 @@ def _axis(name: str, written: object, setup: Setup) -> Axis:
         return Axis(choices=tuple(dict.fromkeys(_typed(name, choice, setup) for choice in written)))
 
     how = "write {low: 1, high: 10} for a range or [1, 2, 5] for choices"
-    if written in ("", "default") and (own := settings_class.search_range(name)):
+    if str(written).lower() in ("", "default") and (own := settings_class.search_range(name)):
         written = asdict(own)
     kind = settings_class.model_fields[name].annotation
     if not isinstance(written, dict) or kind not in (int, float):

@@ -36,6 +36,14 @@ class Axis(Strict):
     def __contains__(self, value: Value) -> bool:
         return value in self.choices if self.choices else self.low <= float(value) <= self.high
 
+    def nearest(self, value: Value) -> Value:
+        if value in self:
+            return value
+        if self.choices:
+            return self.choices[0]
+        end = self.low if float(value) < self.low else self.high
+        return int(end) if self.integer else end
+
     def __str__(self) -> str:
         if self.choices:
             return "one of " + ", ".join(map(str, self.choices))

@@ -15,7 +15,7 @@ from uda_core.data.prepare import MakeExtractor, local_extractor, prepare_tasks
 from uda_core.data.prepared import PreparedTask
 from uda_core.errors import InputError, unknown
 from uda_core.methods.own import is_file_name
-from uda_core.methods.registry import add_method
+from uda_core.methods.registry import add_method, find_method
 from uda_core.models.backbones import check_backbone
 from uda_core.models.spec import TABLE, BackboneSpec
 from uda_core.scores import SCORES
@@ -136,6 +136,7 @@ def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **
         settings=setup.settings,
         task=planned.prepare()[0],
         seed=seed,
+        score=planned.plan.score,
         holdout=planned.plan.holdout or "holdout" not in keys,
         evaluation_steps=planned.plan.evaluation_steps(planned.plan.arms[0].name, setup.steps),
     )
@@ -146,6 +147,13 @@ def _read_methods(space: Space) -> dict[str, str]:
     files: dict[str, str] = {}
     for written in space.written_methods:
         name = add_method(written)
+        if taken := find_method(name).settings_class.model_fields.keys() & {
+            *Options.model_fields,
+            OWN_SETTINGS,
+        }:
+            raise InputError(
+                f"{written}: {min(taken)} is the name of a sweep's option, so rename that setting"
+            )
         if (
             is_file_name(written)
             and Path(files.setdefault(name, written)).resolve() != Path(written).resolve()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from uda_core.errors import unknown
+from uda_core.errors import InputError, unknown
 from uda_core.methods.own import is_file_name, method_name
 from uda_core.settings import Strict
 
@@ -129,6 +129,9 @@ class Space(Options):
         added = [WrittenArm(name=method_name(method), method=method) for method in methods]
         if not added:
             return self
+        present = {arm.method or self.method for arm in self.written_arms if not arm.set}
+        if twice := present & set(methods):
+            raise InputError(f"the space already has the method {min(twice)}")
         return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})
 
     @field_validator("tasks", mode="before")

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_mutual_info_score
 
 from uda_core.data.geometry import Geometry
@@ -118,3 +119,13 @@ def test_a_target_without_shape_gets_a_finite_score(target):
     space = Geometry.fit(np.resize(rows_for(LABELS), (30, target.shape[1])), LABELS, target)
     outputs = Outputs(logits_for(LABELS), LABELS, logits_for(LABELS[: len(target)]), space)
     assert -1 <= SCORES["geometry"](outputs) <= 1
+
+
+def test_in_a_narrow_table_rings_score_above_wedges():
+    rows, rings = make_circles(200, noise=0.05, factor=0.4, random_state=0)
+    space = Geometry.fit(rows, rings, 1.1 * rows).with_voters(rows, 1.1 * rows)
+    right, wedges = (
+        SCORES["geometry"](Outputs(logits_for(rings), rings, logits_for(predicted), space))
+        for predicted in (rings, (rows[:, 0] > 0).astype(int))
+    )
+    assert (right, wedges) == pytest.approx((1, 0.5), abs=0.05)

@@ -170,6 +170,13 @@ def test_a_method_joins_a_finished_leaderboard_and_only_it_is_trained(on_shapes)
         ("mine.py", EXAMPLE.replace("default=10, ", ""), "coral_weight needs a default"),
         ("mine.py", EXAMPLE.replace("= CoralSettings", "= dict"), "should be a subclass of Settings"),
         ("mine.py", "#" * (MOST_BYTES + 1), "larger than"),
+        ("mine.py", EXAMPLE.replace("coral_weight", "alpha"), "already has a setting alpha"),
+        (
+            "mine.py",
+            EXAMPLE.replace("coral_weight", "reduction"),
+            "reduction is the name of a sweep's option",
+        ),
+        ("mine.py", EXAMPLE.replace("default=10", "default=None"), "should be a number, a string or a bool"),
         ("dann.py", EXAMPLE, "a shipped method is called dann"),
         ("absent.py", None, "there is no file absent.py"),
     ],
@@ -189,3 +196,18 @@ def test_two_files_cannot_share_a_name(on_shapes):
     shutil.copy("coral.py", "other")
     Path("space.yaml").write_text("arms: [{name: a, method: coral.py}, {name: b, method: other/coral.py}]")
     assert "would both be the method coral" in uda_sweep("run", "--space", "space.yaml", *on_shapes).output
+
+
+def test_a_default_outside_its_range_starts_the_search_at_the_nearest_end(on_shapes):
+    Path("coral.py").write_text(
+        EXAMPLE.replace("    coral_weight:", "    lr: float = 0.001\n    coral_weight:").replace(
+            "default=10", "default=500"
+        )
+    )
+    Path("board.yaml").write_text("arms: [{name: DAN, method: dan}]\nsearch: [lr, own]\nsamples: 1\nseeds: 1")
+    assert uda_sweep("run", "--space", "board.yaml", "--add-method", "coral.py", *on_shapes).status == 0
+    assert {row["params.coral_weight"] for row in rows() if row["arm"] == "coral"} == {100}
+    assert (
+        "already has the method dan"
+        in uda_sweep("run", "--space", "board.yaml", "--add-method", "dan").output
+    )

@@ -3,7 +3,7 @@
 It is fitted to each domain's first rows, the anchors, which are a random sample. No run can change it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,8 @@ from uda_core.errors import InputError
 
 Matrix = NDArray[np.float32]
 ANCHORS = 4096
+NARROW_COLUMNS = 127
+"""Up to here a table is taken for measurements, and beyond it for a network's features."""
 _DIMENSIONS = 256
 _NEIGHBOURS = 5
 
@@ -46,6 +48,8 @@ class Geometry:
     """The anchors as unit vectors, each domain centred on its own mean."""
     neighbours: NDArray[np.integer]
     """For each target anchor, the nearest others."""
+    voters: NDArray[np.integer] | None = None
+    """Of a narrow table only: for each source anchor, the nearest target anchors by plain distance."""
 
     @classmethod
     def fit(cls, source: NDArray[Any], source_labels: NDArray[np.integer], target: NDArray[Any]) -> Self:
@@ -65,8 +69,15 @@ class Geometry:
         neighbours = _nearest(similarities, min(_NEIGHBOURS, max(1, len(target) - 1)))
         return cls(mean, axes, source, source_labels, target, neighbours)
 
+    def with_voters(self, source: NDArray[Any], target: NDArray[Any]) -> Self:
+        """From the rows that it was fitted to."""
+        closeness = source @ target.T - np.square(target).sum(1) / 2
+        return replace(self, voters=_nearest(closeness, _NEIGHBOURS))
+
     def write(self, path: Path) -> None:
-        parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        parts = {
+            name: part for name in self.__dataclass_fields__ if (part := getattr(self, name)) is not None
+        }
         halved = {name: parts[name].astype(np.float16) for name in ("source", "target")}
         save_file({name: np.ascontiguousarray(part) for name, part in (parts | halved).items()}, path)
 

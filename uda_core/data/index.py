@@ -1,5 +1,6 @@
 """A domain's rows in an order that follows their content, and so tells nothing of their classes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from uda_core.data.cache import cache_file, cached
+from uda_core.data.geometry import ANCHORS
 from uda_core.data.names import as_number
 from uda_core.data.progress import tracked
 from uda_core.data.sources import Source
@@ -58,6 +60,18 @@ class Index:
         return Index(self.source, self.table.set_column(place, "label", labels))
 
 
+def _in_order(table: pa.Table) -> pa.Table:
+    ordered = table.sort_by([("id", "ascending"), ("label", "ascending")])
+    if len(table) <= ANCHORS:
+        return ordered
+    # Scores take the first rows for a random sample, which they are not while copies lie together.
+    keys, copies = [], Counter[str]()
+    for row in ordered["id"].to_pylist():
+        keys.append(digest(row, copies[row]) if copies[row] else row)
+        copies[row] += 1
+    return ordered.take(sorted(range(len(keys)), key=keys.__getitem__))
+
+
 def index_source(source: Source) -> Index:
     """Hash every row, unless the source is unchanged since the last time."""
 
@@ -74,7 +88,7 @@ def index_source(source: Source) -> Index:
                 "position": range(len(entries)),
             }
         )
-        parquet.write_table(table.sort_by([("id", "ascending"), ("label", "ascending")]), path)
+        parquet.write_table(_in_order(table), path)
 
     name = cached(f"index/{source.signature()}.parquet", write)
     return Index(source, parquet.ParquetFile(cache_file(name)).read())

@@ -15,7 +15,7 @@ from uda_core.data.augment import to_inputs
 from uda_core.data.cache import Rows, cache_file, cached, write_rows
 from uda_core.data.dataset import Task
 from uda_core.data.decoding import BATCH, UnreadableImages, decoded_batches
-from uda_core.data.geometry import ANCHORS, Geometry
+from uda_core.data.geometry import ANCHORS, NARROW_COLUMNS, Geometry
 from uda_core.data.index import Index
 from uda_core.data.prepared import PreparedTask
 from uda_core.data.progress import tracked
@@ -25,7 +25,7 @@ from uda_core.data.tables.source import TableSource
 from uda_core.errors import MOST_NAMES_LISTED, InputError, one_line
 from uda_core.files import digest
 from uda_core.models.backbones import build_backbone, pixel_format, timm_network
-from uda_core.models.spec import BackboneSpec, ColumnFormat, PixelFormat
+from uda_core.models.spec import TABLE, BackboneSpec, ColumnFormat, PixelFormat
 from uda_core.seeding import seed_torch
 from uda_core.training.machine import best_device, speed_up_process
 
@@ -99,9 +99,11 @@ def prepare_geometry(task: PreparedTask, extractor: MakeExtractor = local_extrac
         return rows.take(range(len(rows))[:ANCHORS])
 
     def write(path: Path) -> None:
-        source = anchors(task.source)
+        source, target = anchors(task.source), anchors(task.target)
         labels = Rows(cache_file(task.source_labels)).take(range(len(source)))[:, 0]
-        Geometry.fit(source, labels, anchors(task.target)).write(path)
+        geometry = Geometry.fit(source, labels, target)
+        narrow = task.backbone == TABLE and source.shape[1] <= NARROW_COLUMNS
+        (geometry.with_voters(source, target) if narrow else geometry).write(path)
 
     mark = digest(task.source, task.source_labels, task.target, task.backbone.model_dump())
     return cached(f"geometry/{mark}.safetensors", write)

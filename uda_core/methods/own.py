@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from uda_core.errors import InputError, one_line
 from uda_core.files import digest, read_text
-from uda_core.settings import Settings, Strict
+from uda_core.settings import Settings, Strict, Value
 
 if TYPE_CHECKING:
     from uda_core.methods.base import Method
 
 MOST_BYTES = 1 << 20
+# Names that a method might well want, and that mean something else here.
+_TAKEN = ("alpha", "confidence", "warp", "averaging", "cluster_weight", "proxy_weight")
 
 
 class OwnMethod(Strict):
@@ -78,11 +80,18 @@ def _method_in(own: OwnMethod) -> "type[Method[Any]]":
         raise InputError(f"{own.path}: {method.__name__} has no `objective`")
     if not (isinstance(method.settings_class, type) and issubclass(method.settings_class, Settings)):
         raise InputError(f"{own.path}: {method.__name__}.settings_class should be a subclass of Settings")
-    if required := [
-        name for name, field in method.settings_class.model_fields.items() if field.is_required()
-    ]:
-        raise InputError(f"{own.path}: the setting {required[0]} needs a default")
+    _check_settings(method.settings_class, own.path)
     return method
+
+
+def _check_settings(settings: type[Settings], path: str) -> None:
+    for name, field in settings.model_fields.items():
+        if field.is_required():
+            raise InputError(f"{path}: the setting {name} needs a default")
+        if not isinstance(field.default, Value):
+            raise InputError(f"{path}: the setting {name} should be a number, a string or a bool")
+        if name in _TAKEN and repr(field) != repr(Settings.model_fields[name]):
+            raise InputError(f"{path}: every method already has a setting {name}, so rename yours")
 
 
 def _run(own: OwnMethod) -> ModuleType:

@@ -14,6 +14,8 @@ from uda_core.methods.base import Method
 from uda_core.scores import SCORES, Outputs
 
 Arrays = dict[str, NDArray[Any]]
+# The time of k-means grows with their square: half a minute at 1,000.
+_MOST_CLASSES_TO_CLUSTER = 100
 
 
 @torch.inference_mode()
@@ -39,12 +41,14 @@ def task_logits(method: Method[Any], data: TaskData) -> Arrays:
     return logits
 
 
-def label_free_scores(logits: Arrays, data: TaskData) -> dict[str, float]:
+def label_free_scores(logits: Arrays, data: TaskData, needed: str) -> dict[str, float]:
+    """All of them, but for a slow one that is not `needed`."""
     labels = data.labels[data.validation_rows[:SCORED_VALIDATION_ROWS]].numpy()
     seen = Outputs(
         logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS], data.geometry
     )
-    return {name: score(seen) for name, score in SCORES.items()}
+    slow = {"class_ami"} - {needed} if data.task.classes > _MOST_CLASSES_TO_CLUSTER else set()
+    return {name: score(seen) for name, score in SCORES.items() if name not in slow}
 
 
 def predictions(logits: Arrays) -> NDArray[np.int32]:

@@ -18,6 +18,8 @@ class RunSpec(Strict):
     settings: dict[str, Value]
     task: PreparedTask
     seed: int = 0
+    score: str = ""
+    """The one that is computed however long it takes."""
     holdout: bool = True
     """Keep the source's validation split out of training."""
     evaluation_steps: tuple[int, ...]
@@ -30,7 +32,7 @@ class RunSpec(Strict):
 class Evaluation(BaseModel):
     step: int
     scores: dict[str, float]
-    """Every label-free score."""
+    """The label-free scores."""
     terms: dict[str, float]
     """The mean of each loss and diagnostic since the previous evaluation."""
     step_seconds: float

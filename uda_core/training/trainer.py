@@ -145,7 +145,7 @@ class Trainer:
         steps = self.step - max((step for step in self.spec.evaluation_steps if step < self.step), default=0)
         terms = {name: float(total) / steps for name, total in sorted(self._term_sums.items())}
         self._term_sums = {}
-        scores = evaluation.label_free_scores(logits, self.data)
+        scores = evaluation.label_free_scores(logits, self.data, self.spec.score)
         return Evaluation(step=self.step, scores=scores, terms=terms, step_seconds=step_seconds)
 
     def _features(self) -> evaluation.Arrays:
