@@ -82,7 +82,7 @@ def compare(title: str, job: Job, seconds: float, *, with_skada: bool = False) -
     peers = {"conventional": best(loops, run_counts, seconds)}
     if with_skada:
         peers["skada"] = best({"": partial(skada, job)}, run_counts, seconds)
-    precisions = {"ours": True} | ({} if job.backbone == "table" else {"ours in fp32": False})
+    precisions = {"ours": True, "ours in fp32": False}
     print(title)
     for name, (rate, how) in peers.items():
         print(f"  {name:14}{rate:9.3f} steps/s   {how}")

@@ -74,12 +74,31 @@
 
 # Departures of the tuned recipe.
 - when: {recipe: [tuned], mode: [scratch]}
-  set: {crop: jitter}
-- when: {recipe: [tuned], mode: [scratch], dataset: [digits-mini]}
-  set: {warp: 0.5}
+  set: {crop: jitter, warp: 0.5}
 - when: {recipe: [tuned], method: [mdd, emixnet], mode: [scratch]}
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [source_only], mode: [finetune]}
   set: {lr: 0.01, lr_decay: 10}
 - when: {recipe: [tuned], method: [dada]}
   set: {supervised_reduction: mean, separation_reduction: mean, lambda_consistency: 0.001}
+
+# What search_spaces/tuning_digits.yaml fixes, and then its winners, unrounded so that runs repeat exactly.
+- when: {recipe: [tuned], mode: [scratch], dataset: [digits]}
+  set: {steps: 4000, warp: 1, averaging: 0.2, second_view_weight: 1}
+- when: {recipe: [tuned], mode: [scratch], dataset: [digits], method: [mdd, emixnet]}
+  set: {bottleneck: 0, lr: 0.011233058884013582, gamma: 2.360894806721399, eta0: 0.1798809711552138}
+- when: {recipe: [tuned], mode: [scratch], dataset: [digits], method: [dada]}
+  set: {lr: 0.010772175824759351, lambda_target: 0.35978479497852806, beta: 1.2087996027767027}
+
+# Likewise from search_spaces/tuning_frozen.yaml, on ResNet-50. Each of its winners has about this weight.
+- when: {recipe: [tuned], mode: [frozen]}
+  set: {cluster_weight: 2}
+- when: {recipe: [tuned], mode: [frozen], dataset: [office31], method: [mdd, emixnet]}
+  set: {lr: 0.02681718826864971, cluster_weight: 1.6383428681328644, gamma: 1.2158562110320303, eta0: 0.3727540183586443}
+- when: {recipe: [tuned], mode: [frozen], dataset: [office31], method: [dada]}
+  set:
+    {lr: 0.041376952553788614, cluster_weight: 2.5049110039630214, lambda_target: 0.13081427000808937, beta: 0.6357746766252907}
+
+# The baseline never learns from the target.
+- when: {method: [source_only]}
+  set: {cluster_weight: 0, second_view_weight: 0}

@@ -79,7 +79,7 @@ class Settings(Strict):
     warp: Annotated[float, Search(0.2, 1.2)] = Field(default=1, ge=0, le=2)
     """How far `crop=jitter` shifts, zooms and shears."""
     bf16: bool = True
-    """Train the backbone in bfloat16, on hardware that has it."""
+    """Train the backbone and wide layers in bfloat16, on hardware that has it."""
 
     proxy: UseProxy = False
     proxy_weight: Annotated[float, Search(0.1, 10, log=True)] = Field(default=1, ge=0)

@@ -14,7 +14,7 @@ from uda_core.contract.toy import CPU, LABELS, small_trainer
 from uda_core.data import prepare
 from uda_core.errors import InputError
 from uda_core.methods.self_training import self_training
-from uda_core.models.heads import Dropout
+from uda_core.models.heads import Dropout, Hidden
 from uda_core.recipes import resolve_settings
 from uda_core.training.clusters import Clusters
 from uda_core.training.machine import has_fast_bf16, speed_up_process
@@ -114,3 +114,12 @@ def test_a_backbone_trains_in_bf16_if_it_may_and_is_evaluated_in_fp32(shapes, bf
     trainer.advance(6)
     in_training = torch.bfloat16 if bf16 and has_fast_bf16(CPU) else torch.float32
     assert seen == {(True, in_training), (False, torch.float32)}
+
+
+def test_a_wide_layer_in_bf16_has_nearly_the_same_gradients():
+    layer, inputs, found = Hidden(1024, 1024), torch.randn(8, 1024), []
+    for allowed in (False, True):
+        layer.may_use_bf16 = allowed
+        found.append(gradient(layer(inputs).square().sum(), layer))
+    assert 0 < (found[1] - found[0]).norm() / found[0].norm() < 0.01
+    assert_identical(layer.eval()(inputs), functional.linear(inputs, layer.weight, layer.bias))

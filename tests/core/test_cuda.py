@@ -20,8 +20,8 @@ def test_the_backbone_computes_in_bf16_and_the_losses_in_fp32(name, resnet_task)
     trainer = small_trainer(name, resnet_task, proxy=True, device=CUDA)
     types = {nn.Conv2d: set(), nn.Linear: set()}
     for layer in trainer.method.modules():
-        if type(layer) in types:
-            layer.register_forward_hook(lambda layer, _, output: types[type(layer)].add(output.dtype))
+        for seen in (seen for kind, seen in types.items() if isinstance(layer, kind)):
+            layer.register_forward_hook(lambda _, __, output, seen=seen: seen.add(output.dtype))
     terms = trainer.method.update(trainer.data.batch(trainer.settings, 0, 0))
     assert types == {nn.Conv2d: {torch.bfloat16}, nn.Linear: {torch.float32}}
     assert all(term.dtype == torch.float32 and term.isfinite() for term in terms.values())

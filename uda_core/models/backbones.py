@@ -13,7 +13,7 @@ from uda_core.models.spec import DIGIT_FORMATS, BackboneSpec, PixelFormat
 
 
 class Backbone(nn.Module):
-    """Turns a batch into `width` features. It may train in bf16; evaluation and what follows it are fp32."""
+    """Turns a batch into `width` features. It may train in bf16, and is evaluated in fp32."""
 
     def __init__(self, network: nn.Module, width: int) -> None:
         super().__init__()

@@ -6,7 +6,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
+
+_WIDE = 1024 * 1024
 
 
 class Dropout(nn.Dropout):
@@ -19,10 +22,21 @@ class Dropout(nn.Dropout):
         return inputs * kept.to(inputs.dtype)
 
 
+class Hidden(nn.Linear):
+    """A hidden layer. A wide one may train in bf16, where that saves more than converting it costs."""
+
+    may_use_bf16 = False
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.may_use_bf16 and self.training and self.weight.numel() >= _WIDE):
+            return super().forward(inputs)
+        return functional.linear(inputs.bfloat16(), self.weight.bfloat16(), self.bias.bfloat16()).float()
+
+
 def dense(inputs: int, outputs: int, *, batch_norm: bool, dropout: float = 0) -> nn.Sequential:
     """Linear, then BatchNorm if asked for, ReLU, and dropout if asked for."""
     return nn.Sequential(
-        nn.Linear(inputs, outputs),
+        Hidden(inputs, outputs),
         *([nn.BatchNorm1d(outputs)] if batch_norm else []),
         nn.ReLU(),
         *([Dropout(dropout)] if dropout else []),

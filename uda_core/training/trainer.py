@@ -15,6 +15,7 @@ from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import find_method
 from uda_core.methods.step import Batch
 from uda_core.models.backbones import Backbone, build_backbone
+from uda_core.models.heads import Hidden
 from uda_core.seeding import seed_torch
 from uda_core.training import evaluation
 from uda_core.training.averaging import WeightAverage
@@ -38,6 +39,7 @@ class Trainer:
         self.step = 0
         self._term_sums: dict[str, Tensor] = {}
 
+        in_bf16 = self.settings.bf16 and has_fast_bf16(device)
         seed_torch(device, spec.seed, spec.task.name, "initial weights")
         if spec.task.backbone.frozen:
             backbone = Backbone(nn.Identity(), self.data.source.shape[0])
@@ -45,9 +47,13 @@ class Trainer:
             backbone = build_backbone(
                 spec.task.backbone, cache_file(spec.task.weights) if spec.task.weights else None
             )
-            backbone.trains_in_bf16 = self.settings.bf16 and has_fast_bf16(device)
+            backbone.trains_in_bf16 = in_bf16
         size = TaskSize(spec.task.classes, len(self.data.training_rows), len(self.data.target))
         self.method = method_class(self.settings, backbone, size, device)
+        for layer in self.method.modules():
+            if isinstance(layer, Hidden):
+                # On a GPU the heads cost next to nothing.
+                layer.may_use_bf16 = in_bf16 and device.type == "cpu"
         self._clusters = Clusters(self.data) if self.settings.cluster_weight else None
         self._average = WeightAverage(self.settings.steps, self.settings.averaging)
 
