@@ -1,8 +1,9 @@
 """Pools of finished candidates to select from: mixed methods at random settings, good and bad.
 
-python -m benchmarks.pools design|held-out --data-root DIR [--out runs/pools]
+python -m benchmarks.pools design|held-out|searched --data-root DIR [--out runs/pools]
 
-Each pool is an ordinary sweep, so the same command resumes.
+The searched pools are what TPE and random search make of one budget. Each pool is an ordinary sweep,
+so the same command resumes.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import math
 import random
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,32 +106,40 @@ def link_tails(data_root: Path, folder: Path) -> Path:
     return folder
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=HALVES)
-    parser.add_argument("--data-root", type=Path, required=True, help="holds Office-31, MNIST and USPS")
-    parser.add_argument("--out", type=Path, default=Path("runs/pools"))
-    asked = parser.parse_args()
-    tails = link_tails(asked.data_root, asked.out / "tails")
-    for pools in HALVES[asked.half]:
-        name, frozen = f"{asked.half}-{pools.name}", not pools.dataset.startswith("digits")
+def random_spaces(half: str, tails: Path) -> Iterator[tuple[str, dict[str, object]]]:
+    for pools in HALVES[half]:
+        name, frozen = f"{half}-{pools.name}", not pools.dataset.startswith("digits")
         space = {
             "dataset": str(tails) if pools.dataset == "tails" else pools.dataset,
             "tasks": pools.tasks,
             "arms": random_arms(random.Random(name), frozen=frozen),
-            **{
-                "recipe": "paper",
-                "steps": 1000,
-                "seeds": 1,
-                "holdout": True,
-                "evaluations": 8,
-                "score": "class_ami",
-            },
+            **{"steps": 1000, "seeds": 1, "holdout": True, "evaluations": 8},
             **({"frozen": True} if frozen else {"set": {"crop": "jitter", "warp": 0.7}}),
             **({"backbone": pools.backbone} if pools.backbone else {}),
         }
+        yield name, space
+
+
+def searched_spaces() -> Iterator[tuple[str, dict[str, object]]]:
+    """Cluster labels come from the score's own space, so they are the likeliest way to please it."""
+    space = {
+        **{"dataset": "office31", "tasks": "webcam:amazon,amazon:dslr", "backbone": DINO, "frozen": True},
+        **{"method": "emixnet", "search": ["lr", "own", "proxy_weight", "cluster_weight"]},
+        **{"samples": 24, "rungs": [], "evaluations": 1},
+    }
+    return ((f"searched-{sampler}", space | {"sampler": sampler}) for sampler in ("tpe", "random"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pools", choices=[*HALVES, "searched"])
+    parser.add_argument("--data-root", type=Path, required=True, help="holds Office-31, MNIST and USPS")
+    parser.add_argument("--out", type=Path, default=Path("runs/pools"))
+    asked = parser.parse_args()
+    tails = link_tails(asked.data_root, asked.out / "tails")
+    for name, space in random_spaces(asked.pools, tails) if asked.pools in HALVES else searched_spaces():
         path = asked.out / f"{name}.yaml"
-        path.write_text(yaml.safe_dump(space))
+        path.write_text(yaml.safe_dump(space | {"recipe": "paper"}))
         flags = ["--space", path, "--data-root", asked.data_root, "--out", asked.out / name]
         subprocess.run([sys.executable, Path(__file__).parents[1] / "sweeps/run.py", *flags], check=True)
 
