@@ -57,14 +57,11 @@ def _run_here(coordinator: Coordinator) -> None:
 def _run_on_ray(coordinator: Coordinator, limits: Limits) -> None:
     with nullcontext() if limits.address else local_ray(cores=local_cores()):
         # Only now may Ray be imported, and starting it has replaced our signal handlers.
-        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines, warm_up_workers
+        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines
+        from sweeps.execution.tuner import run_on_tune
 
         catch_stop_signals()
         machines = possible_machines()
-        if not limits.address and not has_gpus(machines):
-            warm_up_workers(allocate(coordinator.record.plan, limits, machines).places(machines))
-        from sweeps.execution.tuner import run_on_tune
-
         costs = costs_on_a_gpu(runs_to_measure(coordinator)) if has_gpus(machines) else None
         memory = max((cost.gpu_memory for cost in costs or () if cost.gpu_memory), default=None)
         allocation = allocate(coordinator.record.plan, limits, machines, memory)

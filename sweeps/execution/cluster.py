@@ -1,6 +1,5 @@
 """What the Ray cluster has, what it can grow to, and work that needs one of its GPUs before training."""
 
-import importlib
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -52,18 +51,6 @@ def possible_machines() -> list[Machines]:
 def may_grow_unforeseen() -> bool:
     """A cluster that we joined may have an autoscaler, such as KubeRay's, whose limits we cannot read."""
     return PRIVATE not in ray.cluster_resources() and not _launcher_machines()
-
-
-@ray.remote(num_cpus=1)
-def _import_libraries() -> None:
-    for module in ("sweeps.execution.trainable", "torch._dynamo", "sklearn.cluster"):
-        importlib.import_module(module)
-
-
-def warm_up_workers(count: int) -> None:
-    """They import what runs need while the driver is busy, and Ray then makes its actors of them."""
-    for _ in range(count):
-        _import_libraries.remote()
 
 
 def announce_wait_for_gpu() -> None:

@@ -28,7 +28,7 @@ def entitlements(
     """For each candidate that is not out, the index of the rung that it may train to.
 
     A candidate goes on if it is among the best 1/`reduction` that set out for its rung, or has already
-    gone on. Once no more can arrive at a rung, it sends on its best if it would otherwise send none.
+    gone on. Once no more can arrive at a rung, its best goes on too, whoever went before.
     """
     allowed = {each.number: 0 for each in standings if not each.out}
     complete = all_drawn
@@ -41,8 +41,8 @@ def entitlements(
             each for each in leaders + [each for each in ranked if each.begun > rung + 1] if not each.out
         ]
         complete = complete and all(each.out or len(each.scores) > rung for each in entered)
-        if complete and not going_on:
-            going_on = [each for each in ranked if not each.out][:1]
+        if complete:
+            going_on += [each for each in ranked if not each.out][:1]
         allowed |= {each.number: rung + 1 for each in going_on}
     return allowed
 

@@ -15,6 +15,7 @@ from tests.support.networks import (
     ROWS,
     assert_descends,
     assert_identical,
+    forward,
     gradient,
     make_batch,
     make_method,
@@ -26,12 +27,6 @@ from tests.support.plain import assert_close
 @pytest.fixture
 def batch():
     return make_batch()
-
-
-def forward(method, batch):
-    features = method.encoder(torch.cat([batch.source, batch.target]))
-    logits = method.classifier(features)
-    return features, logits, plain.cross_entropy(logits[:ROWS], batch.labels)
 
 
 def test_source_only_is_cross_entropy(batch):

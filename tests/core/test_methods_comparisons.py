@@ -7,7 +7,15 @@ import pytest
 import torch
 
 from tests.support import plain, plain_baselines
-from tests.support.networks import CLASSES, ROWS, assert_descends, assert_identical, make_batch, make_method
+from tests.support.networks import (
+    CLASSES,
+    ROWS,
+    assert_descends,
+    assert_identical,
+    forward,
+    make_batch,
+    make_method,
+)
 from tests.support.plain import assert_close
 from uda_core.losses.product_kernels import joint_mmd
 from uda_core.methods.afn import NormKeepingDropout
@@ -19,12 +27,6 @@ RAMP = plain.progressive(make_batch().progress)
 @pytest.fixture
 def batch():
     return make_batch()
-
-
-def forward(method, batch):
-    features = method.encoder(torch.cat([batch.source, batch.target]))
-    logits = method.classifier(features)
-    return features, logits, plain.cross_entropy(logits[:ROWS], batch.labels)
 
 
 def assert_everything_descends(method, batch, expected, *others):

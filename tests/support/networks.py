@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from tests.support.plain import assert_close
+from tests.support.plain import assert_close, cross_entropy
 from uda_core.contract.toy import CPU, small_settings
 from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import METHODS
@@ -28,6 +28,13 @@ def make_batch(progress=0.3, labels=(0, 1, 2, 3, 0, 1, 2, 0), device=CPU):
     source, target = torch.randn(2, ROWS, INPUTS, generator=torch.Generator().manual_seed(2)).to(device)
     rows = torch.arange(ROWS)
     return Batch(source, torch.tensor(labels).to(device), target + 0.5, rows, rows, progress)
+
+
+def forward(method, batch):
+    """The features, the logits and the source's loss."""
+    features = method.encoder(torch.cat([batch.source, batch.target]))
+    logits = method.classifier(features)
+    return features, logits, cross_entropy(logits[:ROWS], batch.labels)
 
 
 def gradient(loss, network):

@@ -44,3 +44,8 @@ def test_promotion_follows_scores_and_not_the_order_of_arrival(scores, reduction
     allowed = entitlements(standings, 2, reduction, all_drawn=True)
     promoted = sorted(scores[number] for number, rung in allowed.items() if rung)
     assert promoted == sorted(scores)[-max(1, len(scores) // reduction) :]
+
+
+def test_one_that_ran_in_full_does_not_hold_back_a_better_one():
+    reference, better = Standing(0, (0.5, 0.5), begun=2, out=False), Standing(1, (0.6,), begun=1, out=False)
+    assert entitlements([reference, better], rungs=2, reduction=6, all_drawn=True) == {0: 1, 1: 1}
