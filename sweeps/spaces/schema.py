@@ -130,8 +130,8 @@ class Space(Options):
         if not added:
             return self
         present = {arm.method or self.method for arm in self.written_arms if not arm.set}
-        if twice := present & set(methods):
-            raise InputError(f"the space already has the method {min(twice)}")
+        if twice := [method for method in methods if method in present]:
+            raise InputError(f"the space already has the method {twice[0]}")
         return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})
 
     @field_validator("tasks", mode="before")

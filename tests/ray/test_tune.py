@@ -176,7 +176,13 @@ def test_runs_that_raise_are_tried_once_and_resume_from_a_moved_and_damaged_reco
 
 def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
     run = prepare_run(
-        "emixnet", dataset=str(shapes), tasks="dark:light", backbone="lenet", steps=16, set={"batch_size": 4}
+        "emixnet",
+        dataset=str(shapes),
+        tasks="dark:light",
+        backbone="lenet",
+        steps=16,
+        set={"batch_size": 4},
+        evaluations=8,
     )
     results = tune.Tuner(
         UdaTrainable,
@@ -187,7 +193,8 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
                 points_to_evaluate=[{"gamma": 2, "lr": lr} for lr in (0.02, 1e12, 0.001, 0.002, 0.003)],
             ),
             scheduler=ASHAScheduler(time_attr="step", max_t=16, grace_period=2, reduction_factor=2),
-            metric="score",
+            # The default score ties on so few images, and ASHA stops no trial that ties.
+            metric="class_ami",
             mode="max",
             num_samples=6,
             max_concurrent_trials=1,
@@ -201,7 +208,8 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
     assert first["step"] == 16
     assert (diverged["diverged"], diverged["score"]) == (True, DIVERGED_SCORE)
     assert any(each["step"] < 16 and not each["diverged"] for each in others)
-    assert results.get_best_result().metrics["score"] >= first["score"] > DIVERGED_SCORE
+    assert results.get_best_result().metrics["class_ami"] >= first["class_ami"] > DIVERGED_SCORE
+    assert first["score"] == first["geometry"]
     assert os.listdir(results[0].checkpoint.path) == ["checkpoint.safetensors"]  # noqa: PTH208
 
 
