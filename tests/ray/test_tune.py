@@ -193,8 +193,8 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
                 points_to_evaluate=[{"gamma": 2, "lr": lr} for lr in (0.02, 1e12, 0.001, 0.002, 0.003)],
             ),
             scheduler=ASHAScheduler(time_attr="step", max_t=16, grace_period=2, reduction_factor=2),
-            # The default score ties on so few images, and ASHA stops no trial that ties.
-            metric="class_ami",
+            # In so few steps the other scores are luck; this one grows with the rate.
+            metric="infomax",
             mode="max",
             num_samples=6,
             max_concurrent_trials=1,
@@ -208,7 +208,7 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
     assert first["step"] == 16
     assert (diverged["diverged"], diverged["score"]) == (True, DIVERGED_SCORE)
     assert any(each["step"] < 16 and not each["diverged"] for each in others)
-    assert results.get_best_result().metrics["class_ami"] >= first["class_ami"] > DIVERGED_SCORE
+    assert results.get_best_result().metrics["infomax"] >= first["infomax"] > DIVERGED_SCORE
     assert first["score"] == first["geometry"]
     assert os.listdir(results[0].checkpoint.path) == ["checkpoint.safetensors"]  # noqa: PTH208
 
