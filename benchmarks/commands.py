@@ -15,7 +15,7 @@ from benchmarks.search import timed
 from benchmarks.timing import hardware
 from sweeps.spaces.planning import prepare_run
 from uda_core.methods.registry import METHODS
-from uda_core.training.machine import configure_process
+from uda_core.training.process import configure_process
 from uda_core.training.trainer import Trainer
 
 _ROWS, _IMAGES, _SEEDS = 2000, 1000, 2
@@ -74,8 +74,8 @@ def time_methods(folder: Path) -> None:
             run = prepare_run(name, dataset=str(table), tasks="source:target", recipe="paper", evaluations=1)
             trainer = Trainer(run, torch.device("cpu"))
             trainer.advance(_WARMING_STEPS)
-            progress = trainer.advance(_WARMING_STEPS + _TIMED_STEPS, seconds=1)
-            print(f"{1000 * progress.seconds / (progress.step - _WARMING_STEPS):13.1f}", end="")
+            result = trainer.advance(_WARMING_STEPS + _TIMED_STEPS, seconds=1)
+            print(f"{1000 * result.seconds / (result.step - _WARMING_STEPS):13.1f}", end="")
         print(flush=True)
 
 

@@ -33,7 +33,7 @@ def read_domain(job: Job, domain: str, *, training: bool = True) -> Dataset:
     if job.backbone == "lenet":
         # About as far as our `jitter` goes at `WARP`.
         warp = transforms.RandomAffine(3, (0.06, 0.06), (0.83, 1.2), 5, transforms.InterpolationMode.BILINEAR)
-        steps = [transforms.Grayscale(), *[warp] * (training and job.crop == "jitter")]
+        steps = [transforms.Grayscale(), *([warp] if training and job.crop == "jitter" else [])]
     else:
         steps = [
             transforms.Resize((job.side * 8 // 7,) * 2),

@@ -20,7 +20,8 @@ from benchmarks.jobs import BATCH, Job
 from benchmarks.timing import CORES, Train, hardware, make_trainer, ours, repeating, steps_a_second
 from uda_core.losses.disparity import margin_disparity
 from uda_core.losses.reversal import reverse_gradient
-from uda_core.training.machine import configure_process
+from uda_core.training.batches import draw_batch
+from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
 
 _SECONDS = 6
@@ -40,7 +41,8 @@ def first_losses(run: RunSpec, device: str, compiled: bool) -> torch.Tensor:
     torch.backends.cudnn.allow_tf32 = False
     trainer = make_trainer(run, device, compiled=compiled)
     steps = [
-        trainer.method.update(trainer.data.batch(trainer.settings, 0, step)) for step in range(_CHECKED_STEPS)
+        trainer.method.update(draw_batch(trainer.data, trainer.settings, 0, step)[0])
+        for step in range(_CHECKED_STEPS)
     ]
     return torch.stack([term.detach() for terms in steps for term in terms.values()]).cpu()
 
@@ -111,7 +113,7 @@ def main() -> None:
     rehearse = parser.parse_args().rehearse
     if not rehearse and not torch.cuda.is_available():
         parser.error("there is no GPU; --rehearse tries the command on the CPU")
-    print(hardware() + " (a rehearsal)" * rehearse)
+    print(hardware() + (" (a rehearsal)" if rehearse else ""))
     with material.scratch_folder() as folder:
         if not measure(folder, rehearse=rehearse):
             sys.exit(f"a loss differs from eager fp32's by more than {_TOLERANCE:.0%}")

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_tasks
+from uda_core.datasets.dataset import Dataset
+from uda_core.inputs.kinds import choose_input, create_input
+from uda_core.inputs.prepare import prepare_tasks
+from uda_core.inputs.spec import BackboneChoice
 from uda_core.methods.registry import find_method
-from uda_core.models.spec import TABLE, BackboneSpec
 from uda_core.settings import Crop, Value
+from uda_core.training.device import local_extractor
 from uda_core.training.run import RunSpec
 
 BATCH = 32
@@ -48,12 +50,9 @@ class Job:
 
     def run(self, method: str = "mdd", **changes: Value) -> RunSpec:
         """Our run of the job, with its data prepared. Another method takes the settings that it has."""
-        backbone = (
-            TABLE
-            if self.backbone == "table"
-            else BackboneSpec(name=self.backbone, pretrained=False, image_size=self.side)
-        )
-        (task,) = prepare_tasks([(Dataset(str(self.folder)).tasks("source:target")[0], backbone)])
+        (task,) = Dataset(str(self.folder)).tasks("source:target")
+        spec = choose_input(task, BackboneChoice(name=self.backbone, pretrained=False, image_size=self.side))
+        (prepared,) = prepare_tasks([(task, create_input(spec, task.columns))], local_extractor)
         known = find_method(method).settings_class.model_fields
         settings = {name: value for name, value in self.settings.items() if name in known} | changes
-        return RunSpec(method=method, settings=settings, task=task, evaluation_steps=(self.steps,))
+        return RunSpec(method=method, settings=settings, task=prepared, evaluation_steps=(self.steps,))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from uda_core.data.digits import mini_source
+from uda_core.datasets.digits import mini_reader
 
 DOMAINS = ("source", "target")
 OFFICE_CLASSES = 31
@@ -31,7 +31,7 @@ def _save(image: Image.Image, path: Path) -> None:
 def write_digits(folder: Path) -> Path:
     """`digits-mini`, as PNG files in class folders."""
     for domain, name in zip(DOMAINS, ("mnist", "optdigits"), strict=True):
-        digits = mini_source(name)
+        digits = mini_reader(name)
         for position, entry in enumerate(digits.entries()):
             _save(digits.image(position), folder / domain / str(entry.label) / f"{position}.png")
     return folder

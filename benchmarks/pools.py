@@ -17,8 +17,9 @@ from pathlib import Path
 
 import yaml
 
-from uda_core.data.dataset import Dataset
-from uda_core.data.sources import FileSource
+from uda_core.addons.registry import run_settings_class
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.images import ImageFiles
 from uda_core.methods.registry import find_method
 from uda_core.settings import Search, Value
 
@@ -73,8 +74,8 @@ def random_arms(stream: random.Random, *, frozen: bool) -> list[dict[str, object
     arms: list[dict[str, object]] = [{"name": "source_only", "method": "source_only"}]
     for number in range(CANDIDATES):
         method = METHODS[number % len(METHODS)]
-        settings = find_method(method).settings_class
-        drawn = settings.own_searchable()
+        settings = run_settings_class(find_method(method))
+        drawn = find_method(method).settings_class.own_searchable()
         if stream.random() < SELF_TRAINING_SHARE:
             drawn.append("cluster_weight" if frozen else "second_view_weight")
         spans = {"lr": RATES} | {name: span for name in drawn if (span := settings.search_range(name))}
@@ -89,8 +90,8 @@ def random_arms(stream: random.Random, *, frozen: bool) -> list[dict[str, object
 def link_tails(data_root: Path, folder: Path) -> Path:
     """Office-31 with, for each domain, a copy whose classes are thinned by up to `IMBALANCE` times."""
     for task in Dataset("office31", data_root).tasks("amazon:webcam,webcam:amazon"):
-        files, name = task.source.source, task.source_domain.name
-        assert isinstance(files, FileSource)
+        files, name = task.source.reader, task.source_domain.name
+        assert isinstance(files, ImageFiles)
         stream = random.Random(name)
         classes = stream.sample(sorted(task.source.classes), len(task.source.classes))
         for rank, label in enumerate(classes):

@@ -16,11 +16,12 @@ from PIL import Image
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation, local_cores
 from sweeps.execution.startup import local_ray
-from sweeps.record.entries import Run
 from sweeps.record.opening import open_for_writing
+from sweeps.record.schema import Run
 from sweeps.record.store import Record
 from sweeps.reports.outputs import write_outputs
 from sweeps.spaces.planning import make_plan
+from sweeps.spaces.runs import prepare
 from sweeps.spaces.schema import Space
 
 ARMS, TASKS, PARTS = 5, 2, 5
@@ -36,7 +37,7 @@ def write_noise(folder: Path) -> None:
 
 
 class Meter:
-    """Prints the cost of segments, a fifth as many as the runs at a time."""
+    """Prints the cost of jobs, a fifth as many as the runs at a time."""
 
     def __init__(self, runs: int, slots: int) -> None:
         self.part, self.slots = runs // PARTS, slots
@@ -46,7 +47,7 @@ class Meter:
 
     def __call__(self, run: Run) -> None:
         self.runs += 1
-        self.training += run.stretches[-1].seconds
+        self.training += run.commits[-1].seconds
         if self.runs > 1 and self.runs % self.part:
             return
         if self.runs > 1:
@@ -84,9 +85,9 @@ def main() -> None:
         space |= {"steps": asked.steps, "seeds": asked.runs // ARMS // TASKS, "set": {"batch_size": 4}}
         if asked.search:
             space |= {"arms": [], "seeds": 1, "search": ["gamma", "lr"], "samples": asked.runs // TASKS}
-        planned = make_plan("scale", Space.parse(space))
-        with open_for_writing(out, planned, "benchmarks/scale.py", accept_code_change=False) as record:
-            coordinator = Coordinator(record, planned.prepare(), [Meter(asked.runs, local_cores())])
+        prepared = prepare(make_plan("scale", Space.parse(space)))
+        with open_for_writing(out, prepared, "benchmarks/scale.py", accept_code_change=False) as record:
+            coordinator = Coordinator(record, prepared, Meter(asked.runs, local_cores()))
             run_on_tune(coordinator, Allocation(asked.runs, threads=1))
             coordinator.conclude()
         started = time.monotonic()

@@ -18,9 +18,9 @@ from scipy.stats import rankdata
 from sweeps.record.store import Record
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.selection import Replay
-from sweeps.search.asha import Standing, entitlements
+from sweeps.search.asha import Standing, promotions
 from sweeps.spaces.schema import Options
-from uda_core.scores import SCORES, plain_class_ami
+from uda_core.selection.scores import SCORES, plain_class_ami
 
 Values = NDArray[np.float64]
 DEFAULT = Options().score
@@ -103,7 +103,7 @@ def stopped_early(pool: Pool, shares: tuple[float, ...], reduction: float) -> tu
             standings = [
                 Standing(n, tuple(scores[n][:far]), far, far > len(scores[n])) for n, far in begun.items()
             ]
-            allowed = entitlements(standings, len(rungs), reduction, all_drawn=not order)
+            allowed = promotions(standings, len(rungs), reduction, all_drawn=not order)
             owed = [number for number, rung in allowed.items() if rung >= begun[number]]
             if not owed and not order:
                 break

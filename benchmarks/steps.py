@@ -20,7 +20,7 @@ from benchmarks import material
 from benchmarks.conventional import Conventional, make_encoder, make_head, read_domain
 from benchmarks.jobs import BATCH, Job
 from benchmarks.timing import CORES, Contender, Train, hardware, ours, repeating, steps_a_second
-from uda_core.training.machine import configure_process
+from uda_core.training.process import configure_process
 from uda_core.training.trainer import Trainer
 
 _DADA_ROUNDS = 7

@@ -15,8 +15,8 @@ from benchmarks.jobs import Job
 from sweeps.execution.resources import local_cores
 from sweeps.execution.startup import local_ray
 from sweeps.spaces.schema import Options
-from uda_core.data.geometry import ANCHORS, Geometry, read_geometry
-from uda_core.scores import SCORES, Outputs
+from uda_core.selection.geometry import ANCHORS, Geometry, read_geometry
+from uda_core.selection.scores import SCORES, Outputs
 
 CANDIDATES, STEPS, WIDTH = 32, 800, 256
 RANGES = {"lr": (0.002, 0.05), "gamma": (1, 16), "eta0": (0.02, 1)}

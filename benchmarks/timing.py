@@ -11,7 +11,7 @@ from threading import Barrier
 
 import torch
 
-from uda_core.training.machine import configure_process
+from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 

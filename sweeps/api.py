@@ -1,8 +1,6 @@
 """Sweeps from a script or a notebook."""
 
-import subprocess
-import sys
-import tempfile
+import shlex
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -10,59 +8,99 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from uda_core.errors import InputError
+from sweeps.child import run_in_child
+from sweeps.events import Observer
+from sweeps.record.store import Record
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.numbers import arm_numbers
+from sweeps.reports.results import Results
+from sweeps.request import SPACE_FLAGS, Request
+from uda_core.errors import InputError, unknown
 
-_BAD_INPUT = 2
-_RUN = Path(__file__).with_name("run.py")
+_REPEATABLE = ("add_method", "drop", "set")
+_FLAGS = (
+    *SPACE_FLAGS,
+    "add_method",
+    "set",
+    "data_root",
+    "max_concurrent",
+    "trials_per_gpu",
+    "address",
+    "wandb",
+    "fine_tune",
+    "accept_code_change",
+)
 
 
-def run_sweep(space: str | PathLike[str], out: str | PathLike[str], **flags: object) -> pa.Table:
-    """`uda-sweep run`, which prints as it goes. Returns `results.parquet`: a row for each run.
+def run_sweep(
+    space: str | PathLike[str], out: str | PathLike[str], *, on_event: Observer | None = None, **flags: object
+) -> pa.Table:
+    """Run or resume a sweep, as `uda-sweep run` does, and return a row for each run.
 
     `flags` are the command's, such as `samples=8`, `frozen=True`, `set={"lr": 0.01}` or
-    `add_method=["mine.py"]`. Bad input raises InputError. Runs that failed show in the column `status`.
+    `add_method=["mine.py"]`. It prints as it goes, and gives `on_event` each of `sweeps.events`.
+    Bad input raises InputError, and a full disk OSError. Runs that failed show in the column `status`.
     """
-    # In a process of its own, so that Ray, signal handlers and thread limits leave the caller's alone.
-    words = [sys.executable, "-u", str(_RUN), f"--space={Path(space)}", f"--out={Path(out)}", *_words(flags)]
-    with (
-        tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, text=True) as sweep,
-    ):
-        assert sweep.stdout
-        try:
-            # Through `print`, which is what a notebook shows.
-            for line in sweep.stdout:
-                print(line, end="")
-        except BaseException:
-            sweep.terminate()
-            sweep.communicate()
-            raise
-        status = sweep.wait()
-        errors.seek(0)
-        complaint = errors.read().strip()
-    if status == _BAD_INPUT:
-        raise InputError(complaint.rpartition("error: ")[2])
-    if status not in (0, 1) or (status and "Traceback" in complaint):
-        raise RuntimeError(f"the sweep stopped with status {status}; the same call resumes it\n{complaint}")
+    if "dry_run" in flags:
+        raise InputError("a dry run has no results to return; use the command for it")
+    if strange := [name for name in flags if name not in _FLAGS]:
+        raise unknown("flag", strange[0], _FLAGS)
+    given = {name: _as_typed(name, value) for name, value in flags.items() if value is not None}
+    if given.pop("fine_tune", False):
+        given["frozen"] = False
+    given = {"space": str(Path(space)), "out": str(Path(out)), **given}
+    request = Request.from_flags(given, shlex.join(["uda-sweep", "run", *_words(given)]))
+    run_in_child(request, on_event)
     return parquet.read_table(Path(out).expanduser() / "results.parquet")
 
 
-def _words(flags: Mapping[str, object]) -> Iterator[str]:
-    for name, value in flags.items():
-        flag = "--" + name.replace("_", "-")
-        if name == "dry_run":
-            raise InputError("a dry run has no results to return; use the command for it")
-        if isinstance(value, Mapping):
-            yield from (f"{flag}={key}={_text(each)}" for key, each in value.items())
-        elif isinstance(value, list | tuple):
-            yield from (
-                [f"{flag}={','.join(value)}"] if name == "tasks" else (f"{flag}={each}" for each in value)
-            )
-        elif isinstance(value, bool):
-            yield from [flag] if value else ["--fine-tune"] * (name == "frozen")
-        elif value is not None:
-            yield f"{flag}={value}"
+class Sweep:
+    """A sweep's record as tables. It may be unfinished, or read-only."""
+
+    def __init__(self, folder: Path) -> None:
+        self._results = Results(Record(folder))
+
+    @property
+    def results(self) -> pa.Table:
+        """A row for each run, as in `results.parquet`."""
+        return self._results.run_table()
+
+    @property
+    def history(self) -> pa.Table:
+        """A row for each evaluation, as in `history.parquet`."""
+        return self._results.history_table()
+
+    @property
+    def arms(self) -> pa.Table:
+        """A row for each arm, with its verdict, as in `tables/arms.csv`."""
+        header, *rows = arm_numbers(Comparison(self._results))
+        return pa.table([pa.array(column) for column in zip(*rows, strict=True)], names=header)
+
+
+def open_sweep(folder: str | PathLike[str]) -> Sweep:
+    """Open the folder that a sweep wrote. It runs no code from there, and needs no data or PyTorch."""
+    return Sweep(Path(folder).expanduser())
+
+
+def _as_typed(name: str, value: object) -> bool | str | list[str]:
+    """A flag's value as the command line would give it."""
+    if isinstance(value, Mapping):
+        return [f"{key}={_text(each)}" for key, each in value.items()]
+    if name in _REPEATABLE:
+        return [str(each) for each in value] if isinstance(value, list | tuple) else [str(value)]
+    return value if isinstance(value, bool) else _text(value)
 
 
 def _text(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _words(flags: Mapping[str, bool | str | list[str]]) -> Iterator[str]:
+    for name, value in flags.items():
+        flag = "--" + name.replace("_", "-")
+        if not isinstance(value, bool):
+            yield from (f"{flag}={each}" for each in ([value] if isinstance(value, str) else value))
+        elif value:
+            yield flag
+        elif name == "frozen":
+            yield "--fine-tune"

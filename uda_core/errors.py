@@ -13,6 +13,14 @@ class InputError(Exception):
     """A flag, file or setting is wrong."""
 
 
+class UnreadableRows(InputError):
+    """Its arguments are what the rows are called, such as "images", and the names of the bad ones."""
+
+    def __str__(self) -> str:
+        noun, names = self.args
+        return f"{len(names):,} of the {noun} cannot be read: {some_of(names)}"
+
+
 def some_of(names: Sequence[str], most: int = MOST_NAMES_LISTED) -> str:
     return ", ".join(names[:most]) + (", ..." if names[most:] else "")
 

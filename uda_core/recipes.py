@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 import yaml
 
-from uda_core.errors import InputError, unknown
+from uda_core.addons.registry import run_settings_class, switched_on
+from uda_core.errors import unknown
+from uda_core.inputs.spec import Mode
+from uda_core.methods.own import OwnMethod
 from uda_core.methods.registry import find_method, shipped_ancestor
-from uda_core.models.spec import Mode
 from uda_core.settings import Settings
 
 Recipe = Literal["paper", "tuned"]
@@ -21,13 +23,20 @@ def _rules() -> list[dict[str, dict[str, Any]]]:
 
 
 def resolve_settings(
-    method: str, *, recipe: Recipe, dataset: str, mode: Mode, overrides: Mapping[str, object]
+    method: str,
+    own: OwnMethod | None = None,
+    *,
+    recipe: Recipe,
+    dataset: str,
+    mode: Mode,
+    overrides: Mapping[str, object],
 ) -> Settings:
-    settings_class = find_method(method).settings_class
+    method_class = find_method(method, own)
+    settings_class = run_settings_class(method_class)
     for name in overrides:
         if name not in settings_class.model_fields:
             raise unknown(f"{method} setting", name, settings_class.model_fields)
-    facts = {"method": shipped_ancestor(method), "recipe": recipe, "dataset": dataset, "mode": mode}
+    facts = {"method": shipped_ancestor(method_class), "recipe": recipe, "dataset": dataset, "mode": mode}
     values: dict[str, object] = {}
     for rule in _rules():
         if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
@@ -35,6 +44,6 @@ def resolve_settings(
                 name: value for name, value in rule["set"].items() if name in settings_class.model_fields
             }
     settings = settings_class.parse(values | dict(overrides))
-    if settings.cluster_weight and mode not in ("frozen", "table"):
-        raise InputError("cluster_weight clusters a frozen backbone's features, so it needs --frozen")
+    for addon in switched_on(dict(settings)):
+        addon.check_mode(mode)
     return settings

@@ -1,4 +1,4 @@
-"""Random streams that depend on their name alone, never on what was drawn before."""
+"""Random streams that are seeded by a name, such as (seed, task, step), and not by earlier draws."""
 
 import torch
 

@@ -9,8 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from uda_core.errors import invalid, unknown
 
 Value = bool | int | float | str
-# Early labels are poor, and a model that learns them goes on to confirm them.
-SELF_TRAINING_START = 0.15
 
 
 class Strict(BaseModel):
@@ -46,7 +44,7 @@ class Search:
     log: bool = False
 
 
-# Named so that a method can change the default and keep the rest.
+# These have names so that a method can change a default without repeating the limits and the description.
 Steps = Annotated[int, Field(ge=1, le=10_000_000, description="Training steps in a run.")]
 BatchSize = Annotated[int, Field(ge=2, le=4096, description="Rows a step, from each domain.")]
 LearningRate = Annotated[
@@ -61,10 +59,11 @@ Crop = Annotated[
     Literal["resized", "random", "center", "jitter", "none"],
     Field(description="A crop and a flip of training images; `jitter` warps them and never flips."),
 ]
-UseProxy = Annotated[bool, Field(description="Add E-MixNet's proxy of the combined risk.")]
 
 
 class Settings(Strict):
+    """A method's settings. A run has those of the add-ons too."""
+
     steps: Steps = 10_000
     batch_size: BatchSize = 32
     lr: LearningRate = 0.01
@@ -81,42 +80,20 @@ class Settings(Strict):
     bf16: bool = True
     """Train the backbone and wide layers in bfloat16, on hardware that has it."""
 
-    proxy: UseProxy = False
-    proxy_weight: Annotated[float, Search(0.1, 10, log=True)] = Field(default=1, ge=0)
-    """Weight of the proxy."""
-    proxy_loss: Literal["mse", "mse_class_mean", "cross_entropy"] = "mse"
-    """The proxy's loss; `mse` sums over classes."""
-    proxy_pool: Literal["joint", "target"] = "joint"
-    """Mix source and confident target rows, or confident target rows alone."""
-    proxy_mix: Literal["emixup", "other_class", "mixup", "none"] = "emixup"
-    """A row's partner: from its least likely class, from any other class, any row, or none."""
-    alpha: Annotated[float, Search(0.5, 0.95)] = Field(default=0.6, ge=0, le=1)
-    """α, a row's own share of its mixture."""
-    confidence: Annotated[float, Search(0.6, 0.99)] = Field(default=0.9, ge=0, le=1)
-    """The least probability at which a target row joins the proxy's pool, or labels its second view."""
-
-    # Beyond the papers.
-    second_view_weight: Annotated[float, Search(0.2, 3, log=True)] = Field(default=0, ge=0)
-    """Weight of giving a harder view of each confident target row the same label."""
-    cluster_weight: Annotated[float, Search(0.1, 3, log=True)] = Field(default=0, ge=0)
-    """Weight of labels from the target's clusters. It needs frozen features or a table."""
-    averaging: float = Field(default=0, ge=0, le=1)
-    """The last share of the run, over which the final weights are averaged."""
-
     def warmup_share(self) -> float:
-        """The share of a run before all of its losses are on. No search compares runs sooner."""
-        return SELF_TRAINING_START if self.cluster_weight or self.second_view_weight else 0
+        """The share of a run before all of the method's losses are on. No search compares runs sooner."""
+        return 0
 
     @classmethod
     def own_searchable(cls) -> list[str]:
-        """The settings that a method adds to these, where they have a search range."""
+        """The settings that this class adds to `Settings` and gives a search range."""
         return [
             name for name in cls.model_fields if name not in Settings.model_fields and cls.search_range(name)
         ]
 
     @classmethod
     def search_range(cls, name: str) -> Search | None:
-        """A setting that is only given a new default keeps the range that it had."""
-        fields = (each.model_fields.get(name) for each in cls.__mro__ if issubclass(each, Settings))
+        """The setting's `Search`. A subclass that only changes the default keeps its parent's."""
+        fields = (each.model_fields.get(name) for each in cls.__mro__ if issubclass(each, Strict))
         notes = (note for field in fields if field for note in field.metadata)
         return next((note for note in notes if isinstance(note, Search)), None)

@@ -1,14 +1,14 @@
 """The commands and their flags. Heavy imports wait inside the commands, so that `--help` is instant."""
 
 import io
-import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sweeps.cli.terminal import Interrupted, complain, interruptible, show_notes
+from sweeps.terminal.console import Interrupted, complain, interruptible, set_up_process
 from uda_core.errors import InputError
 
 app = typer.Typer(
@@ -34,6 +34,8 @@ DataRoot = Annotated[
 Tasks = Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of the dataset's tasks.")]
 Backbone = Annotated[str | None, Option(metavar="NAME", help="Any timm model, or lenet or dtn.")]
 Frozen = Annotated[bool | None, Option("--frozen/--fine-tune", help="Train only what follows the backbone.")]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of a table that holds the classes.")]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column that is no feature; repeatable.")]
 Steps = Annotated[int | None, Option(metavar="N", help="Steps a run.")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Seeds a task.")]
 Recipe = Annotated[str | None, Option(metavar="paper|tuned", help="Where training defaults come from.")]
@@ -64,6 +66,8 @@ def run(
     tasks: Tasks = None,
     backbone: Backbone = None,
     frozen: Frozen = None,
+    label: Label = None,
+    drop: Drop = None,
     steps: Steps = None,
     samples: Annotated[int | None, Option(metavar="N", help="Candidates a search.")] = None,
     seeds: Seeds = None,
@@ -80,16 +84,7 @@ def run(
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Run a search or a grid on Ray Tune, or resume it."""
-    from sweeps.spaces.loading import find_space, load_space
-
-    path = find_space(space)
-    loaded = load_space(path).with_methods(add_method or ())
-
-    from sweeps.cli.launch import Request, launch
-    from sweeps.execution.resources import Limits
-
-    limits = Limits(max_concurrent, trials_per_gpu, address)
-    raise typer.Exit(launch(path.stem, loaded, Request.from_flags(context.params, context.obj), limits))
+    _sweep(context)
 
 
 @app.command()
@@ -101,6 +96,8 @@ def train(
     tasks: Tasks = None,
     backbone: Backbone = None,
     frozen: Frozen = None,
+    label: Label = None,
+    drop: Drop = None,
     steps: Steps = None,
     seeds: Seeds = None,
     recipe: Recipe = None,
@@ -111,15 +108,20 @@ def train(
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Train one method with one setting, without Ray."""
-    from sweeps.cli.launch import Request, launch
-    from sweeps.spaces.schema import Space
+    _sweep(context)
 
-    space = Space.parse({"method": method})
-    raise typer.Exit(
-        launch(
-            space.written_arms[0].name, space, Request.from_flags(context.params, context.obj), limits=None
-        )
-    )
+
+def _sweep(context: typer.Context) -> None:
+    from sweeps.request import Request
+
+    flags = dict(context.params)
+    flags["set"] = flags.pop("assignments")
+    request = Request.from_flags(flags, shlex.join(["uda-sweep", *context.obj]))
+    # Only now, so that a mistake in a space is named without the wait for PyTorch.
+    from sweeps.terminal.launch import launch
+
+    record = launch(request)
+    raise typer.Exit(1 if record and not record.succeeded else 0)
 
 
 @app.command()
@@ -151,8 +153,8 @@ def check(
 @app.command()
 def status(out: Folder) -> None:
     """Show how far a sweep has come, and who leads."""
-    from sweeps.cli.summary import show_status
     from sweeps.record.store import Record
+    from sweeps.terminal.summary import show_status
 
     show_status(Record(out))
 
@@ -165,10 +167,10 @@ def report(
     ),
 ) -> None:
     """Rebuild a sweep's report, tables and figures, or compare several sweeps."""
-    from sweeps.cli.summary import show_status
     from sweeps.record.store import Record
     from sweeps.reports.outputs import write_outputs
     from sweeps.reports.page import write_side_by_side
+    from sweeps.terminal.summary import show_status
 
     record, *others = (Record(out) for out in outs)
     if others:
@@ -214,12 +216,14 @@ def data(
     tasks: Tasks = None,
     backbone: Backbone = None,
     frozen: Frozen = None,
+    label: Label = None,
+    drop: Drop = None,
     assignments: Assignments = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what was found and prepare nothing.")] = False,
     clear: Annotated[bool, Option("--clear", help="Empty the cache.")] = False,
 ) -> None:
     """Show a dataset and prepare its cache; without --dataset, list the cache."""
-    if dataset is None and (tasks or backbone or frozen or assignments or dry_run):
+    if dataset is None and (tasks or backbone or frozen or label or drop or assignments or dry_run):
         raise InputError("those flags need --dataset")
     if dataset is not None and clear:
         raise InputError("--clear empties the whole cache, so it takes no --dataset")
@@ -228,8 +232,15 @@ def data(
     if dataset is None:
         empty_cache() if clear else show_cache()
     else:
-        flags = {"dataset": dataset, "tasks": tasks, "backbone": backbone, "frozen": frozen}
-        show_dataset(flags, assignments or (), data_root, prepare=not dry_run)
+        flags = {
+            "dataset": dataset,
+            "tasks": tasks,
+            "backbone": backbone,
+            "frozen": frozen,
+            "label": label,
+            "drop": drop or None,
+        }
+        show_dataset(flags, assignments or (), data_root, fill_cache=not dry_run)
 
 
 @app.command()
@@ -269,13 +280,11 @@ def predict(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 if runs failed or went unpublished, 2 on bad input, or 128 + a signal."""
+    """Exits with 0 when done, 1 if runs failed or went unpublished, 2 on an error, or 128 + a signal."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    # Downloading weights is no reason to tell the hub about this machine.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    show_notes()
+    set_up_process()
     try:
         with interruptible():
             sys.exit(app(arguments, prog_name="uda-sweep", obj=arguments, standalone_mode=False))
@@ -287,7 +296,7 @@ def main(arguments: list[str] | None = None) -> None:
         complain(str(error))
         sys.exit(2)
     except OSError as error:
-        complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+        complain(f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error))
         sys.exit(2)
     except Interrupted as interruption:
         sys.exit(128 + interruption.signal)

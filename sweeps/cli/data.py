@@ -6,17 +6,19 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from sweeps.cli.launch import parse_assignments
-from sweeps.cli.summary import columns, show
-from sweeps.cli.terminal import console, counted
+from sweeps.execution.placing import prepare_data
+from sweeps.execution.resources import Limits
+from sweeps.request import parse_assignments
 from sweeps.spaces.planning import make_plan
 from sweeps.spaces.schema import Space
-from uda_core.data.cache import cache_root
-from uda_core.data.dataset import Task
-from uda_core.data.housekeeping import cached_files, clear_cache, contents, size_on_disk
-from uda_core.data.index import Index
-from uda_core.data.tables.source import TableSource
+from sweeps.terminal.console import console
+from sweeps.terminal.summary import columns, show
+from uda_core.cache import cache_root
+from uda_core.datasets.index import Index
+from uda_core.datasets.summary import domains_of
+from uda_core.datasets.task import Task
 from uda_core.errors import some_of
+from uda_core.inputs.housekeeping import cached_files, clear_cache, contents, size_on_disk
 
 _MOST_CLASSES_SHOWN = 100
 _MOST_NAMES_SHOWN = 8
@@ -37,16 +39,14 @@ def empty_cache() -> None:
 
 
 def show_dataset(
-    flags: Mapping[str, object], assignments: Sequence[str], data_root: Path | None, *, prepare: bool
+    flags: Mapping[str, object], assignments: Sequence[str], data_root: Path | None, *, fill_cache: bool
 ) -> None:
     """Plans as a sweep would, so that it finds the same faults and fills the cache with the same files."""
     space = Space.parse({"method": "source_only"})
-    planned = make_plan("data", space, flags, parse_assignments(assignments), data_root, download=prepare)
+    planned = make_plan("data", space, flags, parse_assignments(assignments), data_root, download=fill_cache)
     tasks = planned.tasks
-    domains = {task.target_domain.name: task.target for task in tasks}
-    domains |= {task.source_domain.name: task.source for task in tasks}
-    domains = dict(sorted(domains.items()))
-    noun = tasks[0].source.source.noun
+    domains = domains_of(tasks)
+    noun = tasks[0].source.reader.noun
     rows = [(name, *_counts(index)) for name, index in domains.items()]
     show(columns(rows, ("domain", noun, "classes", "unlabelled", "copies"), numbers=(1, 2, 3, 4)))
     console.print()
@@ -55,11 +55,11 @@ def show_dataset(
     remarks = [remark for name, index in domains.items() for remark in _remarks(name, index)]
     for remark in remarks + [remark for task in tasks for remark in _task_remarks(task)]:
         console.print(remark)
-    if prepare:
-        prepared = planned.prepare()
+    if fill_cache:
+        prepared = prepare_data(planned, Limits()).data.values()
         names = {name for task in prepared for name in (task.source, task.target, task.target_test) if name}
         size = decimal(sum(size_on_disk(cache_root() / name) for name in names))
-        console.print(f"Prepared for {prepared[0].backbone}: {size} in {cache_root()}")
+        console.print(f"Prepared for {planned.plan.inputs[0]}: {size} in {cache_root()}")
 
 
 def _counts(index: Index) -> list[str]:
@@ -78,17 +78,11 @@ def _show_classes(domains: Mapping[str, Index]) -> None:
 
 def _remarks(name: str, index: Index) -> list[str]:
     remarks = []
-    if isinstance(table := index.source, TableSource):
-        roles = table.roles
-        label = f"labels in column {roles.label.name!r}" if roles.label else "no labels"
-        used = {*roles.features, roles.label}
-        unused = _few([repr(column.name) for column in table.table.columns if column not in used])
-        remarks.append(
-            f"{name}: {counted(roles.width, 'feature')}, {label}" + (unused and f"; left out: {unused}")
-        )
+    if guesses := index.reader.remarks():
+        remarks.append(f"{name}: {'; '.join(guesses)}")
     labelled = {pair for pair in zip(index.ids, index.labels, strict=True) if pair[1]}
     if torn := sum(count > 1 for count in Counter(row_id for row_id, _ in labelled).values()):
-        remarks.append(f"{name}: {torn:,} of its {index.source.noun} appear under more than one class")
+        remarks.append(f"{name}: {torn:,} of its {index.reader.noun} appear under more than one class")
     return remarks
 
 
@@ -97,7 +91,7 @@ def _task_remarks(task: Task) -> list[str]:
     if task.target.classes and (absent := sorted(set(task.source.classes) - set(task.target.classes))):
         remarks.append(f"{task.name}: absent from the target: {_few(absent)}")
     if shared := set(task.source.ids) & set(task.target.ids):
-        remarks.append(f"{task.name}: {len(shared):,} of the {task.source.source.noun} are in both domains")
+        remarks.append(f"{task.name}: {len(shared):,} of the {task.source.reader.noun} are in both domains")
     return remarks
 
 

@@ -4,12 +4,12 @@ import re
 import shlex
 from pathlib import Path
 
-from sweeps.cli.terminal import console
-from sweeps.record.entries import Run
 from sweeps.record.exporting import export_runs
+from sweeps.record.schema import Run
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.standings import describe
-from uda_core.data.dataset import written_tasks
+from sweeps.terminal.console import console
+from uda_core.datasets.task import written_tasks
 from uda_core.errors import InputError, unknown
 from uda_core.export.card import ORACLE_WARNING
 
@@ -30,13 +30,14 @@ def export_models(record: Record, tasks: str | None, run_id: str | None, top: in
         folder = out if out and len(models) == 1 else (out or record.folder / "models") / name
         card = export_runs(record, runs, folder)
         console.print(f"{task.name}: {folder}", style="bold")
-        members = (card, *card.others)
-        for run, origin in zip(runs, (member.origin for member in members), strict=True):
+        for run, origin in zip(runs, (member.origin for member in card.members), strict=True):
             setting = describe(record.candidates[run.key.candidate], record.plan)
             console.print(f"  run {origin.run}, {origin.score_name} {origin.score:.3f}: {setting}")
     if record.plan.is_oracle:
         console.print(ORACLE_WARNING, style="yellow")
-    flags = "--out predictions.csv" + " --trust-code" * any(member.own_method for member in members)
+    flags = "--out predictions.csv"
+    if any(member.layers is None for member in card.members):
+        flags += " --trust-code"
     console.print(f"\nTo label new data:\n  uda-sweep predict {shlex.quote(str(folder))} INPUT {flags}")
 
 

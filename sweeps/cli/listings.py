@@ -3,12 +3,12 @@
 import textwrap
 from typing import get_args
 
-from sweeps.cli.summary import columns, show
-from sweeps.cli.terminal import console
 from sweeps.reports.standings import brief
+from sweeps.spaces.definition import Axis
 from sweeps.spaces.loading import find_space, load_space, shipped_spaces
-from sweeps.spaces.plan import Axis
 from sweeps.spaces.schema import Options
+from sweeps.terminal.console import console
+from sweeps.terminal.summary import columns, show
 
 
 def show_spaces(name: str | None) -> None:
@@ -25,7 +25,8 @@ def show_spaces(name: str | None) -> None:
 def show_methods(name: str | None) -> None:
     from inspect import getmodule
 
-    from uda_core.methods.registry import METHODS, add_method, find_method
+    from uda_core.addons.registry import run_settings_class
+    from uda_core.methods.registry import METHODS, find_method, read_method
 
     if not name:
         titles = [(name, str(getmodule(method).__doc__).splitlines()[0]) for name, method in METHODS.items()]
@@ -36,7 +37,7 @@ def show_methods(name: str | None) -> None:
         ]
         show(columns(options, ("option", "default", "")))
         return
-    settings = find_method(add_method(name)).settings_class
+    settings = run_settings_class(find_method(*read_method(name)))
     rows = []
     for key, field in settings.model_fields.items():
         search = settings.search_range(key)
@@ -53,7 +54,7 @@ def show_methods(name: str | None) -> None:
 def show_contract(method: str) -> bool:
     """True if the method keeps it."""
     from uda_core.contract.checks import breaches
-    from uda_core.training.machine import configure_process
+    from uda_core.training.process import configure_process
 
     configure_process(threads=1)
     kept = True

@@ -7,13 +7,13 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from sweeps.cli.terminal import console, counted
+from sweeps.terminal.console import console, counted
 from uda_core.errors import InputError
 from uda_core.export.card import ORACLE_WARNING
 from uda_core.export.model import Model
 from uda_core.files import replacing, write_whole
 from uda_core.spreadsheets import csv_text
-from uda_core.training.machine import speed_up_process
+from uda_core.training.process import speed_up_process
 
 
 def write_predictions(folder: Path, inputs: Path, out: Path | None, *, trust_code: bool) -> None:

@@ -2,14 +2,14 @@
 
 import shlex
 
-from sweeps.cli.summary import columns, show
-from sweeps.cli.terminal import console, counted
 from sweeps.record.store import Record
 from sweeps.reports.results import Results
 from sweeps.reports.selection import Pick, Replay
 from sweeps.reports.standings import describe
+from sweeps.terminal.console import console, counted
+from sweeps.terminal.summary import columns, show
 from uda_core.errors import InputError, unknown
-from uda_core.scores import SCORES
+from uda_core.selection.scores import SCORES
 
 
 def show_selection(record: Record, score: str | None) -> None:
@@ -26,7 +26,10 @@ def show_selection(record: Record, score: str | None) -> None:
     for title, (noun, pool) in ((title, found) for title, found in pools.items() if found[1]):
         console.print(f"{title}: {counted(len(pool), 'finished ' + noun)}", style="bold")
         picks = {name: replay.pick(pool, name) for name in ([score] if score else SCORES)}
-        rows = [(name + " *" * (name == plan.score), *_cells(pick, record)) for name, pick in picks.items()]
+        rows = [
+            (f"{name} *" if name == plan.score else name, *_cells(pick, record))
+            for name, pick in picks.items()
+        ]
         show(columns(rows, ("score", "value", "accuracy", "regret", noun, ""), numbers=(1, 2, 3)))
         console.print()
         if (

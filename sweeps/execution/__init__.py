@@ -1,1 +1,1 @@
-"""Running segments of training, on Ray Tune or in this process, and committing them."""
+"""Running jobs, on Ray Tune or in this process, and committing their results."""

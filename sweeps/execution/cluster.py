@@ -10,12 +10,12 @@ import yaml
 from numpy.typing import NDArray
 
 from sweeps.execution.resources import Machines, has_gpus
-from sweeps.execution.shipping import Depot
+from sweeps.execution.shipping import DriverCache
 from sweeps.execution.startup import PRIVATE
-from uda_core.data.prepare import Extractor, local_extractor
-from uda_core.models.spec import BackboneSpec
+from uda_core.inputs.base import Extractor, Input
 from uda_core.training.cost import Cost, measure_costs
-from uda_core.training.machine import best_device, configure_process
+from uda_core.training.device import best_device, local_extractor
+from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def _launcher_machines() -> list[Machines]:
     return [
         _machines(
             kind["resources"],
-            min(kind["max_workers"], config["max_workers"]) + (name == config["head_node_type"]),
+            min(kind["max_workers"], config["max_workers"]) + (1 if name == config["head_node_type"] else 0),
         )
         for name, kind in config["available_node_types"].items()
     ]
@@ -60,30 +60,31 @@ def announce_wait_for_gpu() -> None:
 
 # The worker ends afterwards, which frees the GPU's memory.
 @ray.remote(num_cpus=1, num_gpus=1, max_calls=1)
-def _costs_on_a_gpu(specs: Sequence[RunSpec], depot: Depot) -> list[Cost]:
+def _costs_on_a_gpu(specs: Sequence[RunSpec], driver_cache: DriverCache) -> list[Cost]:
     configure_process(threads=1)
-    depot.fetch(name for spec in specs for name in spec.task.files)
+    driver_cache.fetch(name for spec in specs for name in spec.task.files)
     return measure_costs(specs, best_device())
 
 
 def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:
     announce_wait_for_gpu()
-    return ray.get(_costs_on_a_gpu.remote(specs, Depot.here()))
+    return ray.get(_costs_on_a_gpu.remote(specs, DriverCache.here()))
 
 
 @ray.remote(num_cpus=1, num_gpus=1)
 class _GpuExtractor:
-    def __init__(self, spec: BackboneSpec, weights: str | None, depot: Depot) -> None:
-        depot.fetch([weights] if weights else [])
-        self._extract = local_extractor(spec, weights)
+    def __init__(self, kind: Input, weights: str | None, driver_cache: DriverCache) -> None:
+        driver_cache.fetch([weights] if weights else [])
+        self._extract = local_extractor(kind, weights)
 
     def extract(self, batch: NDArray[Any]) -> NDArray[Any]:
         # What Ray delivers is read-only, and PyTorch wants to be able to write.
         return self._extract(batch.copy())
 
 
-def extractor_on_a_gpu(spec: BackboneSpec, weights: str | None) -> Extractor:
+def extractor_on_a_gpu(kind: Input, weights: str | None) -> Extractor:
     """The driver decodes images and a worker runs the backbone. Dropping this frees its GPU."""
     announce_wait_for_gpu()
-    actor = _GpuExtractor.options(max_restarts=3, max_task_retries=3).remote(spec, weights, Depot.here())  # type: ignore[attr-defined]
+    restarting = _GpuExtractor.options(max_restarts=3, max_task_retries=3)  # type: ignore[attr-defined]
+    actor = restarting.remote(kind, weights, DriverCache.here())
     return lambda batch: ray.get(actor.extract.remote(batch))

@@ -1,22 +1,21 @@
-"""The driver's side of a sweep: turning segments into assignments, and committing what comes back."""
+"""The driver's side of a sweep: handing out jobs, and committing their results."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from sweeps.execution.worker import Assignment, Delivery, Failure
-from sweeps.record.entries import Run, RunKey
+from sweeps.execution.worker import Failure, Job
+from sweeps.record.schema import Run, RunKey
 from sweeps.record.store import Record
-from sweeps.record.truth import Truth, geometry_file
-from sweeps.search.scheduler import Scheduler, Segment
-from sweeps.spaces.plan import ORACLE
-from uda_core.data.cache import cache_file
-from uda_core.data.prepared import PreparedTask
-from uda_core.files import write_whole
-from uda_core.training.run import Progress, RunSpec
+from sweeps.record.truth import Truth
+from sweeps.search.scheduler import Scheduler
+from sweeps.spaces.definition import ORACLE
+from sweeps.spaces.runs import Prepared
+from uda_core.training.result import Result
+from uda_core.training.run import RunSpec
 
 log = logging.getLogger(__name__)
-Observer = Callable[[Run], None]
 SECONDS_BETWEEN_CHECKPOINTS = 120
 _ATTEMPTS_WHEN_WORKERS_DIE = 3
 _FAILURES_TO_GIVE_UP = 3
@@ -24,51 +23,53 @@ _FAILURES_TO_GIVE_UP = 3
 
 class Coordinator:
     def __init__(
-        self, record: Record, tasks: Sequence[PreparedTask], observers: Sequence[Observer] = ()
+        self, record: Record, prepared: Prepared, on_commit: Callable[[Run], None] = lambda _: None
     ) -> None:
         self.record = record
-        self.tasks = tasks
-        self._observers = observers
+        # The record's plan counts, as a resumed search keeps the seeds that it was judged on.
+        self.prepared = replace(prepared, plan=record.plan)
+        self._on_commit = on_commit
         self._truth = Truth(record.folder, record.plan)
         self._deaths: Counter[RunKey] = Counter()
-        self._ready: tuple[RunKey, Assignment] | None = None
+        self._stops: dict[RunKey, int] = {}
+        self._ready: Job | None = None
         self.gave_up = False
         record.set_outcome(None)
-        # So that scores can be replayed from the record alone.
-        for planned, task in zip(record.plan.tasks, tasks, strict=True):
-            write_whole(geometry_file(record.folder, planned), cache_file(task.geometry).read_bytes())
         for run in record.failed_runs():
             record.set_failure(run.key, None)
         self._scheduler = Scheduler(record)
 
     def has_work(self) -> bool:
-        while not (self._ready or self.gave_up) and (segment := self._scheduler.next_segment()):
-            self._ready = self._assign(segment)
+        while not (self._ready or self.gave_up) and (owed := self._scheduler.next_run()):
+            self._ready = self._job(*owed)
         return self._ready is not None
 
-    def take(self) -> tuple[RunKey, Assignment]:
-        """The next piece of work. Call it only if `has_work`."""
-        work, self._ready = self._ready, None
-        assert work
-        return work
+    def take(self) -> Job:
+        """The next job. Call it only if `has_work`."""
+        job, self._ready = self._ready, None
+        assert job
+        return job
 
-    def receive(self, key: RunKey, message: Delivery | Failure) -> bool:
-        """Commit a worker's message. True if that ends its segment."""
+    def receive(self, key: RunKey, message: Result | Failure) -> bool:
+        """Commit a worker's message. True if that ends its job."""
         if isinstance(message, Failure):
             run = self.record.set_failure(key, message.traceback)
             self.gave_up = self._everything_fails_alike()
         else:
             if self.record.plan.is_oracle:
-                self._add_oracle_scores(key, message.progress)
-            run = self.record.commit(key, message.progress, message.checkpoint, message.worker)
+                self._add_oracle_scores(key, message)
+            run = self.record.commit(key, message)
             self._deaths.pop(key, None)
-        ended = isinstance(message, Failure) or message.last
+        ended = isinstance(message, Failure) or run.diverged or run.step == self._stops[key]
         if ended:
             self.release(key)
             self._delete_checkpoints(self._scheduler.newly_unneeded(key.task))
-        for observer in self._observers:
-            observer(run)
+        self._on_commit(run)
         return ended
+
+    def run_spec(self, key: RunKey) -> RunSpec:
+        candidate = self.record.candidates[key.candidate]
+        return self.prepared.run_spec(candidate.arm, candidate.setup, key.task, key.seed)
 
     def release(self, key: RunKey) -> None:
         """The run is no longer training. It will go on from its last commit if it has further to go."""
@@ -90,13 +91,13 @@ class Coordinator:
             log.warning("stopped early, because every run so far has failed in the same way")
             return
         self.record.set_outcome(self._scheduler.outcome())
-        for task in range(len(self.tasks)):
+        for task in range(len(self.record.plan.tasks)):
             self._delete_checkpoints(self._scheduler.newly_unneeded(task))
         if not self.record.failed_runs():
             self._delete_checkpoints(run for run in self.record.runs.values() if not self.record.is_done(run))
 
-    def _assign(self, segment: Segment) -> tuple[RunKey, Assignment] | None:
-        run = self.record.run(segment.key)
+    def _job(self, key: RunKey, stop: int) -> Job | None:
+        run = self.record.run(key)
         checkpoint = self.record.checkpoint(run) if run.step else None
         if run.step and not checkpoint:
             why = "is damaged" if self.record.checkpoint_file(run).exists() else "is no longer kept"
@@ -104,12 +105,8 @@ class Coordinator:
             self.record.forget(run.key)
             self.release(run.key)
             return None
-        plan, spec = self.record.plan, self._spec(run.key)
-        # One seed's pictures are enough, and they take as long as a run.
-        inverts = (
-            "pseudo_domain_pictures" in plan.presentation.figures and run.key.seed == plan.shown_seeds[0]
-        )
-        return run.key, Assignment(spec, segment.stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS, inverts)
+        self._stops[key] = stop
+        return Job(key, self.run_spec(key), stop, checkpoint, SECONDS_BETWEEN_CHECKPOINTS)
 
     def _delete_checkpoints(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -117,42 +114,26 @@ class Coordinator:
 
     def _everything_fails_alike(self) -> bool:
         """Every arm, and a few of a search's candidates, have been tried, and nothing has ever trained."""
-        is_grid = self.record.plan.kind == "grid"
-        fixed = {
-            each.number for each in self.record.candidates if is_grid or each.role in ("paper", "source_only")
-        }
-        failures = self.record.failed_runs()
+        record, failures = self.record, self.record.failed_runs()
         failed = {run.key.candidate for run in failures}
+        # Whatever runs first: a search's references, or else the grid's arms.
+        searching = bool(record.plan.searched_arms)
+        first = {
+            each.number
+            for each in record.candidates
+            if (fixed := record.fixed(each)) and fixed.judged == searching
+        }
         return (
             len(failures) >= _FAILURES_TO_GIVE_UP
-            and failed >= fixed
-            and (is_grid or len(failed - fixed) >= _FAILURES_TO_GIVE_UP)
+            and failed >= first
+            and (not searching or len(failed - first) >= _FAILURES_TO_GIVE_UP)
             and len({run.cause for run in failures}) == 1
-            and not self.record.steps_done()
+            and not record.steps_done()
         )
 
-    def _spec(self, key: RunKey) -> RunSpec:
-        plan, candidate = self.record.plan, self.record.candidates[key.candidate]
-        setup = candidate.setup
-        evaluation_steps = plan.evaluation_steps(candidate.arm, setup.steps)
-        # One run of each candidate is enough for a picture of the features before and after.
-        pictured = key.task == 0 and key.seed in (plan.seed, plan.final_seeds.start)
-        ends = (0, setup.steps) if pictured or plan.kept_features == "last" else ()
-        return RunSpec(
-            method=setup.method,
-            settings=setup.settings,
-            task=self.tasks[key.task],
-            seed=key.seed,
-            score=plan.score,
-            holdout=plan.holdout,
-            evaluation_steps=evaluation_steps,
-            feature_steps=(0, *evaluation_steps) if plan.kept_features == "all" else ends,
-            keeps_all_logits=plan.holdout,
-        )
-
-    def _add_oracle_scores(self, key: RunKey, progress: Progress) -> None:
+    def _add_oracle_scores(self, key: RunKey, result: Result) -> None:
         """The one way from target labels to a decision, taken only when the user asks for it."""
-        for evaluation in progress.evaluations:
-            accuracy = self._truth.accuracy(key.task, progress.arrays[f"{evaluation.step}/predictions"])
+        for evaluation in result.evaluations:
+            accuracy = self._truth.accuracy(key.task, result.arrays[f"{evaluation.step}/predictions"])
             assert accuracy is not None
             evaluation.scores[ORACLE] = accuracy / 100

@@ -63,7 +63,7 @@ class Allocation:
         return replace(self, runs_per_gpu=self.runs_per_gpu // 2)
 
     def describe(self, machines: Sequence[Machines]) -> str:
-        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
         gpu = {0: "", 1: " and a GPU"}.get(self.runs_per_gpu, f" and 1/{self.runs_per_gpu} of a GPU")
         return f"{self.places(machines)} at once, each with {threads}{gpu}"
 
@@ -74,7 +74,7 @@ def local_cores() -> int:
 
 
 def fine_tunes(plan: Plan) -> bool:
-    return plan.tasks[0].backbone.mode == "finetune"
+    return any(spec.backbone and spec.backbone.is_fine_tuned for spec in plan.inputs)
 
 
 def check_request(limits: Limits, machines: Sequence[Machines]) -> None:

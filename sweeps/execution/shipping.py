@@ -8,7 +8,7 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from uda_core.data.cache import cache_root, cached
+from uda_core.cache import cache_root, cached
 
 PIECE_BYTES = 32 << 20
 
@@ -21,14 +21,14 @@ def _read_piece(path: Path, offset: int) -> bytes:
 
 
 @dataclass(frozen=True)
-class Depot:
-    """The driver's cache, as a worker on any node can reach it."""
+class DriverCache:
+    """Where the driver's cache is, so that a worker on any node can copy from it."""
 
     node: str
     folder: Path
 
     @classmethod
-    def here(cls) -> "Depot":
+    def here(cls) -> "DriverCache":
         return cls(ray.get_runtime_context().get_node_id(), cache_root())
 
     def fetch(self, names: Iterable[str]) -> None:

@@ -7,9 +7,11 @@ statistics off. Ray reads some of the switches as it is imported, so this module
 import logging
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +19,7 @@ from typing import Any
 
 import psutil
 
-from uda_core.data.cache import cache_file, cached
+from uda_core.cache import cache_file, cached
 from uda_core.errors import InputError
 
 PRIVATE = "uda-sweep-private"
@@ -26,7 +28,6 @@ _ROOT = Path(__file__).parents[2]
 _NO_REPORTING = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 # Despite its name, this binds every socket to loopback on Linux too.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
 def _write_token(path: Path) -> None:
@@ -54,6 +55,17 @@ def isolate_ray() -> None:
     Node.start_api_server = _without_api_server  # type: ignore[assignment,method-assign]
 
 
+def _init(address: str, **options: Any) -> None:
+    """`ray.init`, quietly. It replaces the program's handlers of stop signals, so they are put back."""
+    import ray
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
+    for number, handler in handlers.items():
+        if callable(handler) and threading.current_thread() is threading.main_thread():
+            signal.signal(number, handler)
+
+
 @contextmanager
 def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """A private Ray on this machine, which ends with the block and leaves no files."""
@@ -66,14 +78,13 @@ def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[
     # Not TMPDIR, which may be long: the paths of Ray's sockets must fit in 107 bytes.
     with tempfile.TemporaryDirectory(prefix="uda-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         try:
-            ray.init(
+            _init(
                 "local",
                 num_cpus=cores,
                 num_gpus=gpus,
                 include_dashboard=False,
                 resources={PRIVATE: 1},
                 _temp_dir=scratch,
-                **_QUIET,
             )
             with _tidied_if_killed(scratch):
                 yield
@@ -115,10 +126,9 @@ def joined_ray(address: str) -> Iterator[None]:
 
     try:
         # Workers run this very code, whatever is installed on their nodes.
-        ray.init(
+        _init(
             address,
             runtime_env={"py_modules": [str(_ROOT / name) for name in ("sweeps", "uda_core")]},
-            **_QUIET,
         )
     except (ConnectionError, ValueError) as error:
         raise InputError(f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}") from None

@@ -8,11 +8,12 @@ from typing import Any, Generic, Self, TypeVar
 import torch
 from ray import tune
 
-from sweeps.execution.worker import Delivery, Failure, deliveries
-from sweeps.spaces.schema import Options
+from sweeps.execution.worker import Failure, do_job
 from uda_core.errors import InputError
-from uda_core.scores import SCORES
-from uda_core.training.machine import best_device, configure_process
+from uda_core.selection.scores import SCORES
+from uda_core.training.device import best_device
+from uda_core.training.process import configure_process
+from uda_core.training.result import Result
 from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
@@ -23,8 +24,8 @@ _IDLE_SECONDS = 0.05
 Content = TypeVar("Content")
 
 
-class Parcel(Generic[Content]):
-    """Carries checkpoints inside configs and results, which Tune copies and keeps for ever, until emptied."""
+class Payload(Generic[Content]):
+    """A box for a checkpoint in a config or result. Tune keeps those for ever, so `take` empties the box."""
 
     def __init__(self, content: Content) -> None:
         self._content: Content | None = content
@@ -41,9 +42,9 @@ class UdaTrainable(tune.Trainable):
     """`config["run"]` is a `RunSpec`, and every other key replaces one of its settings.
 
     Each iteration trains to the next evaluation. It reports `step`, `diverged`, every label-free score,
-    `score` (the default one) and the losses.
+    `score` (the run's own) and the losses.
 
-    Our own sweeps pass `config["assignment"]` instead: one segment of a run, with its checkpoint.
+    Our own sweeps pass `config["job"]` instead: a part of a run, with its checkpoint.
     """
 
     def setup(self, config: dict[str, Any]) -> None:
@@ -52,12 +53,12 @@ class UdaTrainable(tune.Trainable):
         # Ray shows every GPU to a trial that asked for none.
         device = best_device() if resources.get("GPU") else torch.device("cpu")
         self._trainer: Trainer | None = None
-        self._deliveries: Iterator[Delivery | Failure] = iter(())
-        # Other runs share the GPU, and the last segment may have needed more than this one.
+        self._messages: Iterator[Result | Failure] = iter(())
+        # Other runs share the GPU, and the last job may have needed more than this one.
         torch.cuda.empty_cache()
-        if "assignment" in config:
-            assignment, depot = config["assignment"].take()
-            self._deliveries = deliveries(assignment, device, depot.fetch)
+        if "job" in config:
+            job, driver_cache = config["job"].take()
+            self._messages = do_job(job, device, driver_cache.fetch)
             return
         run: RunSpec = config["run"]
         settings = {name: value for name, value in config.items() if name != "run"}
@@ -72,31 +73,31 @@ class UdaTrainable(tune.Trainable):
     def step(self) -> dict[str, Any]:
         if self._trainer:
             return self._next_evaluation(self._trainer)
-        message = next(self._deliveries, None)
+        message = next(self._messages, None)
         if message is None:
-            # The segment is over, and the driver is keeping this actor for the next one.
+            # The job is over, and the driver is keeping this actor for the next one.
             time.sleep(_IDLE_SECONDS)
-        return {"message": Parcel(message)}
+        return {"message": Payload(message)}
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         assert self._trainer, "a sweep's checkpoints travel with its results"
         (Path(checkpoint_dir) / _CHECKPOINT).write_bytes(self._trainer.checkpoint())
 
     def load_checkpoint(self, checkpoint: Any) -> None:
-        assert self._trainer, "a sweep's checkpoints travel with its assignments"
+        assert self._trainer, "a sweep's checkpoints travel with its jobs"
         self._trainer.restore((Path(checkpoint) / _CHECKPOINT).read_bytes())
 
     @staticmethod
     def _next_evaluation(trainer: Trainer) -> dict[str, Any]:
-        progress = trainer.advance(trainer.next_evaluation)
-        result = {"step": progress.step, "diverged": progress.diverged}
-        if progress.diverged:
+        trained = trainer.advance(trainer.next_evaluation)
+        result = {"step": trained.step, "diverged": trained.diverged}
+        if trained.diverged:
             return result | dict.fromkeys(("score", *SCORES), DIVERGED_SCORE) | {"done": True}
-        (evaluation,) = progress.evaluations
-        done = progress.step == trainer.settings.steps
+        (evaluation,) = trained.evaluations
+        done = trained.step == trainer.settings.steps
         return (
             result
             | evaluation.terms
             | evaluation.scores
-            | {"score": evaluation.scores[Options().score], "done": done}
+            | {"score": evaluation.scores[trainer.spec.score], "done": done}
         )

@@ -1,4 +1,4 @@
-"""Running a sweep on Ray Tune. A trial is one segment; Tune places it, and the record remembers it."""
+"""Running a sweep on Ray Tune. A trial is one job; Tune places it, and the record remembers it."""
 
 import contextlib
 import io
@@ -17,10 +17,11 @@ from ray.tune.search import Searcher
 from sweeps.execution.cluster import may_grow_unforeseen, possible_machines, present_machines
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation
-from sweeps.execution.shipping import Depot
-from sweeps.execution.trainable import Parcel, UdaTrainable
-from sweeps.execution.worker import Delivery, Failure
-from sweeps.record.entries import RunKey
+from sweeps.execution.shipping import DriverCache
+from sweeps.execution.trainable import Payload, UdaTrainable
+from sweeps.execution.worker import Failure
+from sweeps.record.schema import RunKey
+from uda_core.training.result import Result
 
 log = logging.getLogger(__name__)
 _LONGEST_HOLD_SECONDS = 30
@@ -48,7 +49,7 @@ class _Trials:
     def __init__(self, coordinator: Coordinator, allocation: Allocation) -> None:
         self.coordinator = coordinator
         self.allocation = allocation
-        self.depot = Depot.here()
+        self.driver_cache = DriverCache.here()
         self.alive: dict[str, Trial] = {}
         self.training: dict[str, RunKey] = {}
         self.idle_since: dict[str, float] = {}
@@ -94,7 +95,7 @@ class _Trials:
         self.places, self._possible_places = places, possible
 
 
-class _SegmentSearcher(Searcher):
+class _JobSearcher(Searcher):
     def __init__(self, trials: _Trials) -> None:
         super().__init__()
         self._trials = trials
@@ -105,8 +106,9 @@ class _SegmentSearcher(Searcher):
             return None
         if not trials.has_work():
             return Searcher.FINISHED if trials.is_over() else None
-        trials.training[trial_id], assignment = trials.coordinator.take()
-        return {"assignment": Parcel((assignment, trials.depot))}
+        job = trials.coordinator.take()
+        trials.training[trial_id] = job.key
+        return {"job": Payload((job, trials.driver_cache))}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -131,11 +133,9 @@ class _CommittingScheduler(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         trials, trial_id = self._trials, trial.trial_id
-        trial.config["assignment"].take()
+        trial.config["job"].take()
         try:
-            if (message := result["message"].take()) and self._ends_segment(
-                trials.training[trial_id], message
-            ):
+            if (message := result["message"].take()) and self._ends_job(trials.training[trial_id], message):
                 del trials.training[trial_id]
                 trials.idle_since[trial_id] = time.monotonic()
             if trial_id in trials.training or self._should_hold(trial_id):
@@ -147,7 +147,7 @@ class _CommittingScheduler(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         trials = self._trials
-        trial.config["assignment"].take()
+        trial.config["job"].take()
         trials.alive.pop(trial.trial_id, None)
         trials.idle_since.pop(trial.trial_id, None)
         trials.expect_actors()
@@ -157,7 +157,7 @@ class _CommittingScheduler(FIFOScheduler):
     def save(self, checkpoint_path: str) -> None:
         """There is no state but the record."""
 
-    def _ends_segment(self, key: RunKey, message: Delivery | Failure) -> bool:
+    def _ends_job(self, key: RunKey, message: Result | Failure) -> bool:
         trials = self._trials
         if isinstance(message, Failure) and message.out_of_memory and trials.allocation.runs_per_gpu > 1:
             trials.needs_larger_share = True
@@ -168,7 +168,7 @@ class _CommittingScheduler(FIFOScheduler):
         return trials.needs_larger_share
 
     def _should_hold(self, trial_id: str) -> bool:
-        """Keep a finished trial until its actor can go straight to a new segment.
+        """Keep a finished trial until its actor can go straight to a new job.
 
         Tune gives a freed actor to a trial whose own is still starting, and kills that one, so short
         trials collapse onto one worker. It also kills freed actors while the search waits for a rung.
@@ -208,7 +208,7 @@ def _fit(trials: _Trials) -> None:
         tune.Tuner(
             tune.with_resources(UdaTrainable, resources),
             tune_config=tune.TuneConfig(
-                search_alg=_SegmentSearcher(trials),
+                search_alg=_JobSearcher(trials),
                 scheduler=_CommittingScheduler(trials),
                 num_samples=-1,
                 reuse_actors=True,

@@ -2,75 +2,89 @@
 
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sweeps.record.entries import Header, Launch
-from sweeps.record.exporting import columns_file, method_file
-from sweeps.record.provenance import code_fingerprint, own_methods, this_launch
-from sweeps.record.store import HEADER, Record, read_header
+from sweeps.record.paths import HEADER, columns_file, geometry_file, method_file
+from sweeps.record.provenance import code_by_arm, this_launch
+from sweeps.record.schema import Header, Launch, StoredDefinition
+from sweeps.record.store import Record, read_header
 from sweeps.record.truth import store_rows
-from sweeps.spaces.plan import Plan
-from sweeps.spaces.planning import Planned
-from uda_core.data.prepare import source_split
+from sweeps.spaces.definition import Definition, Point
+from sweeps.spaces.plan import Plan, lay_out
+from sweeps.spaces.runs import Planned, Prepared
+from uda_core.cache import cache_file
+from uda_core.datasets.splits import source_split
 from uda_core.errors import InputError
-from uda_core.files import write_whole
+from uda_core.files import digest, write_whole
 
 _MOST_CHANGES_NAMED = 4
+_HASH_DIGITS = 8
 
 
-def default_folder(plan: Plan) -> Path:
-    space = re.sub(r"[^\w.-]+", "_", plan.presentation.space)
-    return Path("runs") / f"{space}-{plan.dataset}-{plan.fingerprint}"
+def default_folder(planned: Planned) -> Path:
+    """The folder under `runs/` that holds this sweep, or a new one that is named after it."""
+    plan = planned.plan
+    prefix = re.sub(r"[^\w.-]+", "_", plan.presentation.space) + f"-{plan.dataset}-"
+    named = Path("runs") / (prefix + digest(plan.identity({}))[:_HASH_DIGITS])
+    # An earlier version, with fewer settings, gave the same sweep another name.
+    for folder in (named, *sorted(Path("runs").glob(prefix + "[0-9a-f]" * _HASH_DIGITS))):
+        with suppress(InputError):
+            if not _changes(*read_header(folder), plan, planned.defaults()):
+                return folder
+    return named
 
 
-def reconcile(folder: Path, plan: Plan, *, accept_code_change: bool) -> Header:
-    """The header under which `plan` can run in `folder`. Nothing is written."""
+def reconcile(folder: Path, planned: Planned, *, accept_code_change: bool) -> Plan:
+    """The plan under which the sweep can run in `folder`. Nothing is written."""
+    plan = planned.plan
     if not (folder / HEADER).exists():
         if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
             raise InputError(f"{folder} holds something that is not a sweep; choose another --out")
-        return Header(id=uuid.uuid4().hex[:12], plan=plan, launches=[])
+        return plan
 
-    header = read_header(folder)
+    header, stored = read_header(folder)
     # Arms do not depend on each other, so more can follow those that are there.
-    kept = plan.with_first_arms(len(header.plan.arms)) if header.plan.kind == plan.kind else plan
-    if changes := _changes(header.plan, kept):
+    extends = not stored.lone_search and bool(stored.searched_arms) == bool(plan.searched_arms)
+    kept = plan.model_copy(update={"arms": plan.arms[: len(stored.arms)]}) if extends else plan
+    if changes := _changes(header, stored, kept, planned.defaults()):
         more = f"; and {len(changes) - _MOST_CHANGES_NAMED} more" if changes[_MOST_CHANGES_NAMED:] else ""
         named = "; ".join(changes[:_MOST_CHANGES_NAMED])
         raise InputError(f"{folder} holds a different sweep ({named}{more}); choose another --out")
     for budget in ("samples", "seeds"):
-        if (before := getattr(header.plan, budget)) > getattr(plan, budget):
+        if (before := getattr(stored, budget)) > getattr(plan, budget):
             raise InputError(
                 f"{folder} has --{budget} {before}; ask for as many or more, or choose another --out"
             )
-    if (changed := _changed_code(header.launches[-1], plan)) and not accept_code_change:
+    if (changed := _changed_code(header.launches[-1], planned)) and not accept_code_change:
         raise InputError(
             f"{changed} has changed since {folder} was last run; choose another --out, "
             "or keep the finished runs and go on with --accept-code-change"
         )
-    if plan.search_seeds not in (header.plan.search_seeds, plan.seeds):
-        raise InputError(
-            f"{folder} was judged on search_seeds={header.plan.search_seeds}; choose another --out"
-        )
+    if plan.search_seeds not in (stored.search_seeds, plan.seeds):
+        raise InputError(f"{folder} was judged on search_seeds={stored.search_seeds}; choose another --out")
     # More seeds rerun a search's winner; they do not change what its candidates were judged on.
-    return header.model_copy(
-        update={"plan": plan.model_copy(update={"search_seeds": header.plan.search_seeds})}
-    )
+    return lay_out(plan.model_copy(update={"search_seeds": stored.search_seeds}))
 
 
-def _changed_code(last: Launch, plan: Plan) -> str | None:
-    for name, own in own_methods(plan).items():
-        if last.own_methods.get(name, own.fingerprint) != own.fingerprint:
+def _changed_code(last: Launch, planned: Planned) -> str | None:
+    """What to tell the user has changed, if the code of any arm has."""
+    changed = [arm for arm, code in code_by_arm(planned).items() if last.code.get(arm, code) != code]
+    for arm in changed:
+        own = planned.own_methods.get(planned.plan.setup_of(arm).method)
+        if own and last.own_methods.get(own.name) != own.fingerprint:
             return own.path
-    return "the training code" if last.code != code_fingerprint() else None
+    return "the training code" if changed else None
 
 
-def _changes(stored: Plan, wanted: Plan) -> list[str]:
-    before, after = stored.identity(), wanted.identity()
-    changed = [key for key in before | after if before.get(key) != after.get(key)]
+def _changes(header: Header, stored: Plan, wanted: Plan, defaults: Mapping[str, Point]) -> list[str]:
+    before, after = stored.identity(defaults), wanted.identity(defaults)
+    changed = [
+        key for key in before | after if before.get(key) != after.get(key) and key not in header.not_recorded
+    ]
     # Another list of tasks or arms explains every key below it.
     changed = [key for key in changed if key in ("task list", "arm list")] or changed
     return [
@@ -89,7 +103,7 @@ def _locked(folder: Path) -> AbstractContextManager[object]:
 
 
 def refuse_if_running(folder: Path) -> None:
-    """So that a second sweep is turned away before it spends minutes preparing data."""
+    """Turn a second sweep away before it spends minutes preparing data."""
     if folder.is_dir():
         with _locked(folder):
             pass
@@ -97,30 +111,43 @@ def refuse_if_running(folder: Path) -> None:
 
 @contextmanager
 def open_for_writing(
-    folder: Path, planned: Planned, command: str, *, accept_code_change: bool
+    folder: Path, prepared: Prepared, command: str, *, accept_code_change: bool
 ) -> Iterator[Record]:
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        header = reconcile(folder, planned.plan, accept_code_change=accept_code_change)
-        header.launches.append(this_launch(command, planned.plan))
-        for name, own in own_methods(planned.plan).items():
+        plan = reconcile(folder, prepared, accept_code_change=accept_code_change)
+        for name, own in prepared.own_methods.items():
             write_whole(method_file(folder, name, own.fingerprint), own.source)
-        write_whole(folder / HEADER, header.model_dump_json(indent=1))
+        _write_header(folder, plan, this_launch(command, prepared))
         for abandoned in folder.glob("runs/*/.*.partial"):
             abandoned.unlink()
-        _store_rows(folder, planned)
+        _store_data(folder, prepared)
         yield Record(folder)
 
 
-def _store_rows(folder: Path, planned: Planned) -> None:
-    sources = {task.source.fingerprint for task in planned.tasks}
-    indexes = (
-        index for task in planned.tasks for index in (task.source, task.target, task.target_test) if index
+def _write_header(folder: Path, plan: Plan, launch: Launch) -> None:
+    earlier = read_header(folder)[0] if (folder / HEADER).exists() else None
+    header = Header(
+        id=earlier.id if earlier else uuid.uuid4().hex[:12],
+        plan=StoredDefinition.model_validate(plan.model_dump(include=set(Definition.model_fields))),
+        launches=[*(earlier.launches if earlier else ()), launch],
     )
-    for fingerprint, index in {index.fingerprint: index for index in indexes}.items():
+    write_whole(folder / HEADER, header.model_dump_json(indent=1))
+
+
+def _store_data(folder: Path, prepared: Prepared) -> None:
+    """What reports and export need to know of the data, so that they work without it."""
+    sources = {task.source.fingerprint for task in prepared.tasks}
+    for fingerprint, index in {
+        each.fingerprint: each for task in prepared.tasks for each in task.indexes
+    }.items():
         store_rows(
             folder, fingerprint, index.table, source_split(index)[1] if fingerprint in sources else None
         )
-    for task in planned.tasks:
+    for planned, task in zip(prepared.plan.tasks, prepared.tasks, strict=True):
         if task.columns:
-            write_whole(columns_file(folder, task.source.fingerprint), task.columns.model_dump_json())
+            write_whole(columns_file(folder, planned), task.columns.model_dump_json())
+    for (number, spec), data in prepared.data.items():
+        write_whole(
+            geometry_file(folder, prepared.plan.tasks[number], spec), cache_file(data.geometry).read_bytes()
+        )

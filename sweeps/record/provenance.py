@@ -4,27 +4,41 @@ import os
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 import torch
 
-import uda_core
-from sweeps.record.entries import Launch
-from sweeps.spaces.plan import Plan
-from uda_core.files import digest
-from uda_core.methods.own import OWN_METHODS, OwnMethod
+from sweeps.record.schema import Launch
+from sweeps.spaces.arms import possible_addons
+from sweeps.spaces.definition import SOURCE_ONLY, Arm
+from sweeps.spaces.runs import Planned
+from uda_core.inputs.kinds import KINDS
+from uda_core.training.fingerprint import code_fingerprint
 
-_CODE_THAT_TRAINS = (
-    *("methods/*.py", "losses/*.py", "models/*.py", "training/*.py"),
-    *("scores.py", "seeding.py", "data/augment.py", "data/batches.py", "data/geometry.py", "data/splits.py"),
-)
 _PACKAGES = ("uda-sweep", "torch", "torchvision", "timm", "ray", "optuna", "scikit-learn", "numpy", "pillow")
 
 
-def code_fingerprint() -> str:
-    root = Path(uda_core.__file__).parent
-    files = sorted(path for pattern in _CODE_THAT_TRAINS for path in root.glob(pattern))
-    return digest([path.read_text(encoding="utf-8") for path in files])
+def code_by_arm(planned: Planned) -> dict[str, str]:
+    """The fingerprint of the code that each arm's runs may use."""
+    plan = planned.plan
+    arms = [
+        *plan.arms,
+        *([Arm(name=SOURCE_ONLY, setup=plan.source_only, axes={})] if plan.source_only else []),
+    ]
+    found = {}
+    for arm in arms:
+        own = planned.own_methods.get(arm.setup.method)
+        parts = [
+            planned.method_class(arm.setup.method),
+            *(KINDS[spec.kind] for spec in arm.setup.inputs),
+            *(
+                addon
+                for setup in (arm.setup, arm.paper_setting)
+                if setup
+                for addon in possible_addons(setup, arm.axes)
+            ),
+        ]
+        found[arm.name] = code_fingerprint(parts, own.source if own else "")
+    return found
 
 
 def _version(package: str) -> str:
@@ -34,17 +48,13 @@ def _version(package: str) -> str:
         return "not installed"
 
 
-def own_methods(plan: Plan) -> dict[str, OwnMethod]:
-    return {name: OWN_METHODS[name] for name in plan.presentation.method_files}
-
-
-def this_launch(command: str, plan: Plan) -> Launch:
+def this_launch(command: str, planned: Planned) -> Launch:
     gpus = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
     return Launch(
         command=command,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
-        code=code_fingerprint(),
+        code=code_by_arm(planned),
         versions={"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
         hardware=", ".join([f"{platform.system()} {platform.machine()}", f"{os.cpu_count()} cores", *gpus]),
-        own_methods={name: own.fingerprint for name, own in own_methods(plan).items()},
+        own_methods={name: own.fingerprint for name, own in planned.own_methods.items()},
     )

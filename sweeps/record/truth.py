@@ -10,24 +10,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.spaces.plan import Plan, PlannedTask
+from sweeps.record.paths import rows_file
+from sweeps.spaces.plan import Plan
 from uda_core.errors import InputError
-from uda_core.files import digest, replacing
+from uda_core.files import replacing
 
 UNLABELLED, FOREIGN = -1, -2
 Side = Literal["source", "target", "measured"]
-
-
-def rows_file(folder: Path, fingerprint: str) -> Path:
-    return folder / "data" / f"{fingerprint}.parquet"
-
-
-def geometry_file(folder: Path, task: PlannedTask) -> Path:
-    return (
-        folder
-        / "data"
-        / f"{digest(task.source_data, task.target_data, task.backbone.model_dump())}.geometry.safetensors"
-    )
 
 
 def store_rows(

@@ -27,7 +27,7 @@ class Answer:
 
 def featured_arm(comparison: Comparison) -> ComparedArm | None:
     """The arm to look inside: a search's winner, or else the finished arm with the best score."""
-    if comparison.plan.kind == "search":
+    if comparison.plan.lone_search:
         return comparison.arms[-1] if comparison.arms[-1].candidate else None
     scores = [
         (mean_if_complete([run.score for run in arm.runs]), arm)
@@ -51,7 +51,7 @@ def answer(comparison: Comparison) -> Answer:
 def _answer_if_all_went_well(comparison: Comparison) -> Answer:
     plan, outcome = comparison.plan, comparison.results.record.outcome
     lines = [_line(comparison, arm) for arm in comparison.arms]
-    if plan.kind == "search":
+    if plan.lone_search:
         winner = comparison.arms[-1]
         if winner.candidate:
             setting, command = describe(winner.candidate, plan), rerun_command(winner.candidate, plan)
@@ -68,7 +68,7 @@ def _answer_if_all_went_well(comparison: Comparison) -> Answer:
 
 def _winner_headline(comparison: Comparison) -> str:
     winner = comparison.arms[-1]
-    if winner.candidate and winner.candidate.role == "source_only":
+    if winner.candidate and winner.candidate.is_baseline:
         return "No candidate scored better than source-only, so it is the winner."
     value, difference = _line(comparison, winner).value, comparison.difference(winner)
     if not comparison.measures_accuracy or difference is None:

@@ -8,11 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from sweeps.record.entries import Candidate
+from sweeps.record.store import Candidate
 from sweeps.record.truth import UNLABELLED
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.reports.statistics import Difference, paired_difference
-from sweeps.spaces.plan import SOURCE_ONLY
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,9 @@ class Comparison:
         )
         self.on_fresh_seeds = bool(plan.final_seeds)
         self.seeds = plan.shown_seeds
-        self.arms = [self._arm(name, candidate) for name, candidate in self._entrants().items()]
+        self.arms = [self._arm(row.title, results.record.candidate_in(row)) for row in plan.rows]
         by_name = {arm.name: arm for arm in self.arms}
-        self.references = {name: by_name[reference] for name, reference in self._reference_names().items()}
+        self.references = {name: by_name[reference] for name, reference in plan.references.items()}
         names = {reference.name for reference in self.references.values()}
         self.shared_reference = names.pop() if len(names) == 1 else None
         if plan.presentation.ranked:
@@ -78,9 +77,9 @@ class Comparison:
 
     def cost(self, arm: ComparedArm) -> tuple[float | None, float]:
         """Seconds of training and evaluating: the mean of the runs shown, and all that its search took."""
-        record, judged = self.results.record, self.plan.judging_seeds
-        tried = (each for each in record.candidates if each.arm == arm.name and each.role != "arm")
-        search = sum(run.seconds for each in tried for run in record.runs_of(each, judged))
+        record = self.results.record
+        tried = (each for each in record.candidates if each.arm == arm.name)
+        search = sum(run.seconds for each in tried for run in record.judging_runs(each))
         return mean_if_complete(
             [run.run.seconds if run.status == "done" else None for run in arm.runs]
         ), search
@@ -109,30 +108,6 @@ class Comparison:
         """The points of accuracy that one row is worth on each task."""
         labels = (self.results.truth.labels(task).numbers for task in self.tasks)
         return [100 / np.sum(each != UNLABELLED) for each in labels] if self.measures_accuracy else 0
-
-    def _reference_names(self) -> dict[str, str]:
-        first, *others = (arm.name for arm in self.arms)
-        if self.plan.kind == "search":
-            return dict.fromkeys(others, first)
-        references = self.plan.presentation.references
-        # The source-only run that tuning adds is compared as the space's first arm is.
-        return references | ({first: references.get(others[0], others[0])} if self.plan.source_only else {})
-
-    def _entrants(self) -> dict[str, Candidate | None]:
-        record, plan = self.results.record, self.plan
-        fixed = {(candidate.arm, candidate.role): candidate for candidate in record.candidates}
-        winners = {
-            arm: record.candidates[number]
-            for arm, number in (record.outcome.winners if record.outcome else {}).items()
-        }
-        entrants = {"source-only": fixed.get((SOURCE_ONLY, "source_only"))} if plan.source_only else {}
-        if plan.kind == "search":
-            arm = plan.arms[0].name
-            winner = "oracle winner" if plan.is_oracle else "winner"
-            return entrants | {"paper's setting": fixed.get((arm, "paper")), winner: winners.get(arm)}
-        return entrants | {
-            arm.name: winners.get(arm.name) or fixed.get((arm.name, "arm")) for arm in plan.arms
-        }
 
     def _arm(self, name: str, candidate: Candidate | None) -> ComparedArm:
         if candidate is None:

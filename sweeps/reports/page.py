@@ -71,6 +71,7 @@ def write_report(comparison: Comparison) -> None:
     page = _TEMPLATES.get_template("report.html").render(
         plan=plan,
         launches=record.header.launches,
+        code=dict.fromkeys(" ".join(dict.fromkeys(each.code.values())) for each in record.header.launches),
         answer=answer(comparison),
         table=arm_table(comparison),
         differences=pictures(paired_differences(comparison)),

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from sweeps.spaces.plan import Plan
-from uda_core.data.catalogue import BENCHMARKS
+from uda_core.datasets.catalogue import BENCHMARKS
+from uda_core.models.spec import BackboneSpec
 
 AVERAGE = "avg"
 # Rows of the comparison tables whose methods the registry lacks.
@@ -62,11 +63,6 @@ def quoted_rows(plan: Plan) -> list[str]:
     return [name for name in printed_table(plan) if name in _NOT_IMPLEMENTED and name not in taken]
 
 
-def printed_figure(plan: Plan, arm: str, column: str) -> float | None:
-    """The figure in the row that `arm` stands for."""
-    return row_figure(plan, plan.presentation.paper_rows.get(arm, ""), column)
-
-
 def row_figure(plan: Plan, name: str, column: str) -> float | None:
     """`name` is a printed row, and `column` a task's short name, a class, or AVERAGE."""
     row = printed_table(plan).get(name, {})
@@ -83,13 +79,11 @@ def row_figure(plan: Plan, name: str, column: str) -> float | None:
 
 def protocol_differences(plan: Plan) -> list[str]:
     """How this sweep departs from the protocol behind the printed figures."""
-    usual = {domain.backbone for domain in BENCHMARKS[plan.dataset].domains}
-    differences = [
-        str(backbone)
-        for backbone in dict.fromkeys(task.backbone for task in plan.tasks)
-        if backbone.name not in usual or backbone != type(backbone)(name=backbone.name)
-    ]
-    differences += ["the tuned recipe"] * (plan.recipe != "paper")
-    differences += ["a tenth of the source held out"] * plan.holdout
+    usual = {BackboneSpec(name=domain.backbone) for domain in BENCHMARKS[plan.dataset].domains}
+    differences = [str(spec) for spec in plan.inputs if spec.backbone not in usual]
+    if plan.recipe != "paper":
+        differences.append("the tuned recipe")
+    if plan.holdout:
+        differences.append("a tenth of the source held out")
     differences += [f"changed {name}" for name in plan.presentation.changed_settings]
     return differences + list(plan.presentation.data_differences)

@@ -10,11 +10,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.record.entries import Candidate, Run, RunKey
-from sweeps.record.store import Record
+from sweeps.record.schema import Run, RunKey
+from sweeps.record.store import Candidate, Record
 from sweeps.record.truth import Truth
-from sweeps.spaces.plan import PlannedTask
+from sweeps.spaces.definition import PlannedTask
 from uda_core.files import replacing
+from uda_core.inputs.spec import InputSpec
 
 Status = Literal["done", "pruned", "diverged", "failed", "unfinished"]
 
@@ -35,6 +36,10 @@ class RunResult:
         return self.record.plan.tasks[self.run.key.task]
 
     @property
+    def input(self) -> InputSpec:
+        return self.candidate.setup.input_on(self.run.key.task)
+
+    @property
     def status(self) -> Status:
         if self.run.failure:
             return "failed"
@@ -51,7 +56,7 @@ class RunResult:
 
     @property
     def last_step(self) -> int | None:
-        """The evaluation that speaks for the run: its last, and none if it broke after that."""
+        """The step of its last evaluation. None if it has none, or has diverged or failed since."""
         broken = self.run.diverged or self.run.failure
         return self.run.evaluations[-1].step if self.run.evaluations and not broken else None
 
@@ -95,9 +100,9 @@ class RunResult:
             "selected": self.selected,
             "judged": self.run.key.seed in self.record.plan.judging_seeds,
             "recipe": self.candidate.setup.recipe,
-            "backbone": str(self.task.backbone),
+            "backbone": str(self.input),
             "seconds": self.run.seconds,
-            "code": ",".join(dict.fromkeys(stretch.code for stretch in self.run.stretches)),
+            "code": ",".join(dict.fromkeys(commit.code for commit in self.run.commits)),
             **{f"params.{name}": value for name, value in self.candidate.setup.settings.items()},
         }
 
@@ -135,20 +140,21 @@ class Results:
         """Runs that have started, and those that their candidate is owed but never got."""
         runs = dict(self.record.runs)
         for candidate in self.record.candidates:
-            seeds = self.plan.final_seeds if candidate.role == "arm" else self.plan.judging_seeds
+            seeds = self.record.first_seeds(candidate)
             runs |= {run.key: run for run in self.record.runs_of(candidate, seeds)}
         return [self.of_run(runs[key]) for key in sorted(runs)]
 
+    def run_table(self) -> pa.Table:
+        return _as_table([run.row() for run in self.all_runs()])
+
+    def history_table(self) -> pa.Table:
+        return _as_table([row for run in self.all_runs() for row in run.history()])
+
     def write(self) -> None:
         """Rewrite `results.parquet` and `history.parquet`."""
-        runs = self.all_runs()
-        files = {
-            "results": [run.row() for run in runs],
-            "history": [row for run in runs for row in run.history()],
-        }
-        for name, rows in files.items():
+        for name, table in {"results": self.run_table(), "history": self.history_table()}.items():
             with replacing(self.record.folder / f"{name}.parquet") as scratch:
-                parquet.write_table(_as_table(rows), scratch)
+                parquet.write_table(table, scratch)
 
 
 def _as_table(rows: list[dict[str, Any]]) -> pa.Table:
@@ -163,6 +169,6 @@ def _as_table(rows: list[dict[str, Any]]) -> pa.Table:
 
 
 def mean_if_complete(values: Sequence[float | None]) -> float | None:
-    """A mean never silently leaves a run out."""
+    """None if any value is missing, so that no mean silently leaves a run out."""
     present = [value for value in values if value is not None]
     return fmean(present) if present and len(present) == len(values) else None

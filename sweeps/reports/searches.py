@@ -11,7 +11,7 @@ from sweeps.record.store import Record
 from sweeps.reports.results import Results
 from sweeps.reports.standings import CandidateResult, candidate_result
 from sweeps.search.study import distributions, standing, trials
-from sweeps.spaces.plan import Arm
+from sweeps.spaces.definition import Arm
 from uda_core.files import replacing
 
 _LEAST_CANDIDATES_FOR_IMPORTANCE = 8
@@ -36,10 +36,10 @@ class SearchSummary:
         record, plan = results.record, results.plan
         self.plan, self.arm = plan, arm
         self.rungs = plan.rung_steps(arm)
-        self.entrants = [candidate_result(results, each) for each in record.entrants(arm)]
-        self.tried = [each for each in self.entrants if each.candidate.role == "search"]
+        self.contenders = [candidate_result(results, each) for each in record.contenders(arm)]
+        self.tried = [each for each in self.contenders if each.candidate.proposed]
         winner = record.outcome.winners.get(arm.name) if record.outcome else None
-        self.winner = next((each for each in self.entrants if each.candidate.number == winner), None)
+        self.winner = next((each for each in self.contenders if each.candidate.number == winner), None)
 
     @property
     def steps_trained(self) -> int:
@@ -51,7 +51,7 @@ class SearchSummary:
 
     def first_rung_scores(self) -> list[tuple[CandidateResult, float]]:
         """The only scores that every candidate has, so the only fair way to compare all of them."""
-        on_axes = (each for each in self.entrants if each.candidate.point)
+        on_axes = (each for each in self.contenders if each.candidate.point)
         return [(each, score) for each in on_axes if (score := each.score_at(self.rungs[0])) is not None]
 
     def importances(self) -> dict[str, float]:
@@ -75,7 +75,7 @@ class SearchSummary:
     def regret(self) -> Regret | None:
         finished = [
             (accuracy, each)
-            for each in self.entrants
+            for each in self.contenders
             if each.status == "done" and (accuracy := each.accuracy) is not None
         ]
         if not finished or not self.winner or self.winner.accuracy is None:
@@ -88,8 +88,8 @@ def write_studies(record: Record, path: Path) -> None:
     """An Optuna journal with a study for each searched arm, as TPE sees it. optuna-dashboard opens it."""
     with replacing(path) as scratch:
         storage = JournalStorage(JournalFileBackend(str(scratch)))
-        for arm in (arm for arm in record.plan.arms if arm.axes):
+        for arm in record.plan.searched_arms:
             study = optuna.create_study(storage=storage, study_name=arm.name, direction="maximize")
             study.set_user_attr("score", record.plan.score)
-            on_axes = [each for each in record.entrants(arm) if each.point]
+            on_axes = [each for each in record.contenders(arm) if each.point]
             study.add_trials(trials(record, arm, [standing(record, arm, each) for each in on_axes]))

@@ -8,13 +8,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sweeps.record.truth import geometry_file
+from sweeps.record.paths import geometry_file
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import CandidateResult, candidate_result
-from uda_core.data.geometry import read_geometry
-from uda_core.data.prepared import SCORED_TARGET_ROWS, SCORED_VALIDATION_ROWS
 from uda_core.errors import InputError
-from uda_core.scores import SCORES, Outputs
+from uda_core.selection.geometry import read_geometry
+from uda_core.selection.scores import SCORED_TARGET_ROWS, SCORED_VALIDATION_ROWS, SCORES, Outputs
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Replay:
         validation, target = (
             record.array(run.run, step, f"{side}_logits") for side in ("validation", "target")
         )
-        geometry = geometry_file(record.folder, run.task)
+        geometry = geometry_file(record.folder, run.task, run.input)
         if validation is None or target is None or not geometry.exists():
             raise InputError(
                 f"{record.folder} lacks what a new score needs to judge {run.run.key} at step {step}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sweeps.reports.comparison import Cell, Comparison
-from sweeps.reports.tables import TextTable, cell_text
-from sweeps.spaces.plan import PlannedTask
+from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TextTable, cell_text, figure_column
+from sweeps.spaces.definition import PlannedTask
 
 
 def _data(task: PlannedTask) -> tuple[str | None, ...]:
@@ -29,7 +29,7 @@ class SideBySide:
             places = {
                 _data(comparison.plan.tasks[number]): place for place, number in enumerate(comparison.tasks)
             }
-            oracle = " (oracle)" * comparison.plan.is_oracle
+            oracle = " (oracle)" if comparison.plan.is_oracle else ""
             for arm in (arm for arm in comparison.arms if arm.candidate):
                 yield f"{mark} {arm.name}{oracle}", [arm.by_task[places[_data(task)]] for task in self.shared]
 
@@ -43,14 +43,18 @@ class SideBySide:
         }
 
     def table(self) -> TextTable | None:
+        figures = [*(figure_column(task.short) for task in self.shared), AVERAGE_COLUMN]
         rows = [
-            [name, *(cell_text(cell, 1) for cell in (*cells, Cell.averaging(cells)))]
+            {ARM: name}
+            | {
+                column: cell_text(cell, 1)
+                for column, cell in zip(figures, (*cells, Cell.averaging(cells)), strict=True)
+            }
             for name, cells in self._rows()
         ]
-        header = ["arm", *(task.short.replace("->", "→") for task in self.shared), "avg"]
         notes = [
             f"{mark} {each.plan.presentation.space}: {each.plan.protocol}."
             for mark, each in self.numbered.items()
         ]
         notes.insert(0, "Target accuracy (%) at the last step: mean ± standard deviation over seeds.")
-        return TextTable("", header, rows, list(range(1, len(header))), notes, [], "") if rows else None
+        return TextTable("", [ARM, *figures], rows, notes) if rows else None

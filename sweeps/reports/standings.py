@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeps.record.entries import Candidate
+from sweeps.record.store import Candidate
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.spaces.plan import Plan
-from uda_core.models.spec import BackboneSpec
 from uda_core.settings import Value
 
 # A candidate has the first of these that any of its runs has.
@@ -50,8 +49,9 @@ def candidate_result(
     results: Results, candidate: Candidate, seeds: Sequence[int] | None = None
 ) -> CandidateResult:
     """By default on the seeds that it is compared on."""
-    usual = results.plan.final_seeds if candidate.role == "arm" else results.plan.judging_seeds
-    return CandidateResult(candidate, results.of_candidate(candidate, seeds or usual))
+    return CandidateResult(
+        candidate, results.of_candidate(candidate, seeds or results.record.first_seeds(candidate))
+    )
 
 
 def ranking(results: Results) -> list[CandidateResult]:
@@ -66,15 +66,11 @@ def ranking(results: Results) -> list[CandidateResult]:
 
 
 def describe(candidate: Candidate, plan: Plan) -> str:
-    if candidate.role == "source_only":
-        return "source-only"
-    if candidate.role == "arm":
-        return candidate.arm
-    arm = f"{candidate.arm}: " if len(plan.arms) > 1 else ""
-    values = " ".join(f"{name}={brief(value)}" for name, value in (candidate.point or {}).items())
-    if candidate.role == "paper":
-        return f"{arm}paper's setting" + (f" ({values})" if len(candidate.point or {}) == 1 else "")
-    return arm + values
+    point = candidate.point or {}
+    values = " ".join(f"{name}={brief(value)}" for name, value in point.items())
+    if fixed := plan.fixed_candidate(candidate.arm, candidate.role):
+        return f"{fixed.title} ({values})" if len(point) == 1 else fixed.title
+    return values if plan.lone_search else f"{candidate.arm}: {values}"
 
 
 def brief(value: Value) -> str:
@@ -87,18 +83,18 @@ def _written(value: Value) -> str:
 
 def rerun_command(candidate: Candidate, plan: Plan) -> str:
     """Trains the candidate again as the search did: the same tasks, seeds and split."""
-    backbone = plan.tasks[0].backbone
-    usual = BackboneSpec(name=backbone.name)
     options: dict[str, Value] = {"holdout": plan.holdout, "seed": plan.seed}
-    options |= {
-        key: value
-        for key in ("image_size", "pretrained")
-        if (value := getattr(backbone, key)) != getattr(usual, key)
-    }
+    backbone_flags = []
+    if backbone := candidate.setup.inputs[0].backbone:
+        if len(candidate.setup.inputs) == 1:
+            backbone_flags += ["--backbone", backbone.name]
+        if backbone.frozen:
+            backbone_flags.append("--frozen")
+        options |= backbone.model_dump(include={"image_size", "pretrained"}, exclude_defaults=True)
     assigned = {name: value for name, value in candidate.setup.overrides.items() if name != "steps"} | options
     method = plan.presentation.method_files.get(candidate.setup.method, candidate.setup.method)
     words = [
-        *("uda-sweep", "train", "--method", method, *plan.presentation.dataset_flags),
+        *("uda-sweep", "train", "--method", method, *plan.presentation.dataset_flags, *backbone_flags),
         *("--recipe", candidate.setup.recipe, "--steps", str(candidate.setup.steps)),
         *("--seeds", str(len(plan.judging_seeds))),
         *(word for name, value in assigned.items() for word in ("--set", f"{name}={_written(value)}")),

@@ -1,99 +1,121 @@
 """The comparison as a table in the papers' layout, as plain text that any format can escape."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
-from sweeps.reports.comparison import Cell, Comparison
-from sweeps.reports.published import AVERAGE, printed_figure, protocol_differences, quoted_rows, row_figure
+from sweeps.reports.comparison import Cell, ComparedArm, Comparison
+from sweeps.reports.published import AVERAGE, protocol_differences, quoted_rows, row_figure
 from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.spaces.plan import Plan
 
 TICK, DAGGER = "✓", "†"
 QUOTED = "quoted"
-COST_COLUMNS = ("run (s)", "search (s)")
 _PAPERS = {"emixnet": "E-MixNet", "dada": "DADA"}
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    title: str
+    kind: Literal["name", "tick", "figure", "average", "difference", "verdict", "cost"]
+    """A `figure` is of one task or class."""
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind not in ("name", "tick", "verdict")
+
+
+TextRow = dict[TableColumn, str]
+"""A column that it lacks is blank."""
+ARM, AVERAGE_COLUMN = TableColumn("arm", "name"), TableColumn(AVERAGE, "average")
+_DIFFERENCE, _VERDICT = TableColumn("difference", "difference"), TableColumn("verdict", "verdict")
+COSTS = (TableColumn("run (s)", "cost"), TableColumn("search (s)", "cost"))
 
 
 @dataclass(frozen=True)
 class TextTable:
     title: str
-    header: list[str]
-    rows: list[list[str]]
-    number_columns: list[int]
+    columns: list[TableColumn]
+    rows: list[TextRow]
     notes: list[str]
-    printed_rows: list[list[str]]
-    """The paper's figures in the same columns, where it used the same dataset. Quoted rows come last."""
-    printed_title: str
+    printed_rows: list[TextRow] = field(default_factory=list)
+    """The paper's figures, where it used the same dataset. Quoted rows come last."""
+    printed_title: str = ""
+
+
+def figure_column(name: str) -> TableColumn:
+    return TableColumn(name.replace("->", "→"), "figure")
 
 
 def arm_table(comparison: Comparison) -> TextTable:
     plan, shown = comparison.plan, comparison.plan.presentation
-    digits = 1 if comparison.measures_accuracy else 3
-    averaged = len(comparison.columns) > 1
-    compared = len(comparison.arms) > 1
-    lead = ["arm", *shown.tick_columns]
-    header = [*lead, *(name.replace("->", "→") for name in comparison.columns), *["avg"] * averaged]
-    header = [*header, *["difference", "verdict"] * compared, *COST_COLUMNS * shown.ranked]
+    figures = {name: figure_column(name) for name in comparison.columns}
+    if len(figures) > 1:
+        figures[AVERAGE] = AVERAGE_COLUMN
+    columns = [ARM, *(TableColumn(tick, "tick") for tick in shown.tick_columns), *figures.values()]
+    if len(comparison.arms) > 1:
+        columns += [_DIFFERENCE, _VERDICT]
+    if shown.ranked:
+        columns += COSTS
+    rows = [_arm_row(comparison, arm, place) for place, arm in enumerate(comparison.arms, start=1)]
 
-    def row(name: str, cells: list[str]) -> list[str]:
-        ticks = [TICK if tick in shown.ticks.get(name, ()) else "" for tick in shown.tick_columns]
-        return [name, *ticks, *cells, *[""] * len(header)][: len(header)]
-
-    rows, printed_rows = [], []
-    for place, arm in enumerate(comparison.arms, start=1):
-        cells = [cell_text(cell, digits) for cell in (*arm.cells.values(), *[arm.average] * averaged)]
-        cells += [difference_text(comparison.difference(arm), digits + 1), comparison.verdict(arm)] * compared
-        cells += [
-            "-" if seconds is None else f"{seconds:,.1f}" for seconds in comparison.cost(arm)
-        ] * shown.ranked
-        rows.append(row(arm.name, cells))
-        if shown.ranked and arm.average.mean is not None:
-            rows[-1][0] = f"{place}. {arm.name}"
-        printed = [
-            printed_figure(plan, arm.name, column) for column in (*comparison.columns, *[AVERAGE] * averaged)
-        ]
-        if comparison.measures_accuracy and any(printed):
-            printed_rows.append(row(arm.name, _figure_texts(printed)))
-
-    notes = _notes(comparison)
-    if quoted := quoted_figures(comparison):
-        printed_rows += [
-            row(name, _figure_texts(figures if averaged else figures[:-1]))
-            for name, figures in quoted.items()
-        ]
+    notes, quoted = _notes(comparison), quoted_figures(comparison)
+    printed_rows = [
+        _named_row(plan, name)
+        | {column: f"{found[key]:.1f}" for key, column in figures.items() if found[key]}
+        for name, found in (printed_figures(comparison) | quoted).items()
+    ]
+    if quoted:
         notes.append(
             f"Rows marked ({QUOTED}) are the paper's figures for methods that are not implemented here."
         )
     printed_title = ""
     if printed_rows and shown.paper:
-        differences = protocol_differences(plan)
-        printed_title = (
-            f"As printed in {_PAPERS[shown.paper.name]}'s Table {shown.paper.table}"
-            + DAGGER * bool(differences)
-        )
-        if differences:
+        printed_title = f"As printed in {_PAPERS[shown.paper.name]}'s Table {shown.paper.table}"
+        if differences := protocol_differences(plan):
+            printed_title += DAGGER
             notes.append(f"{DAGGER} Not the same protocol. Ours has: {'; '.join(differences)}.")
-    verdict = len(lead) + len(comparison.columns) + averaged + 1 if compared else None
-    numbers = [place for place in range(len(lead), len(header)) if place != verdict]
-    return TextTable(
-        f"{shown.space}: {plan.protocol}", header, rows, numbers, notes, printed_rows, printed_title
-    )
+    return TextTable(f"{shown.space}: {plan.protocol}", columns, rows, notes, printed_rows, printed_title)
 
 
-def quoted_figures(comparison: Comparison) -> dict[str, list[float | None]]:
-    """By its marked name, each quoted row that has figures in these columns. The average comes last."""
-    plan, columns = comparison.plan, (*comparison.columns, AVERAGE)
-    rows = {name: [row_figure(plan, name, column) for column in columns] for name in quoted_rows(plan)}
-    return {
-        f"{name} ({QUOTED})": figures
-        for name, figures in rows.items()
-        if comparison.measures_accuracy and any(figures)
+def _named_row(plan: Plan, name: str) -> TextRow:
+    return {ARM: name} | {TableColumn(tick, "tick"): TICK for tick in plan.presentation.ticks.get(name, ())}
+
+
+def _arm_row(comparison: Comparison, arm: ComparedArm, place: int) -> TextRow:
+    digits = 1 if comparison.measures_accuracy else 3
+    row = _named_row(comparison.plan, arm.name)
+    row |= {figure_column(name): cell_text(cell, digits) for name, cell in arm.cells.items()}
+    row[AVERAGE_COLUMN] = cell_text(arm.average, digits)
+    row[_DIFFERENCE] = difference_text(comparison.difference(arm), digits + 1)
+    row[_VERDICT] = comparison.verdict(arm)
+    if comparison.plan.presentation.ranked:
+        for column, seconds in zip(COSTS, comparison.cost(arm), strict=True):
+            row[column] = "-" if seconds is None else f"{seconds:,.1f}"
+        if arm.average.mean is not None:
+            row[ARM] = f"{place}. {arm.name}"
+    return row
+
+
+def printed_figures(comparison: Comparison) -> dict[str, dict[str, float | None]]:
+    """For each arm that has a row in the paper's table, its figure in each column and its average."""
+    rows = comparison.plan.presentation.paper_rows
+    return _figures(comparison, {arm.name: rows.get(arm.name, "") for arm in comparison.arms})
+
+
+def quoted_figures(comparison: Comparison) -> dict[str, dict[str, float | None]]:
+    """The same for the paper's methods that are not implemented, under names that say so."""
+    return _figures(comparison, {f"{name} ({QUOTED})": name for name in quoted_rows(comparison.plan)})
+
+
+def _figures(comparison: Comparison, paper_rows: dict[str, str]) -> dict[str, dict[str, float | None]]:
+    columns = (*comparison.columns, AVERAGE) if comparison.measures_accuracy else ()
+    found = {
+        name: {each: row_figure(comparison.plan, row, each) for each in columns}
+        for name, row in paper_rows.items()
     }
-
-
-def _figure_texts(figures: list[float | None]) -> list[str]:
-    return [f"{figure:.1f}" if figure else "" for figure in figures]
+    return {name: figures for name, figures in found.items() if any(figures.values())}
 
 
 def cell_text(cell: Cell, digits: int) -> str:
@@ -141,11 +163,11 @@ def _notes(comparison: Comparison) -> list[str]:
     over = "one seed" if seeds == 1 else f"mean ± standard deviation over {seeds} seeds"
     notes = [f"{measure_name(plan, accuracy=comparison.measures_accuracy)} at the last step: {over}."]
     notes.append(_settings_note(plan))
-    if plan.kind != "grid":
+    if plan.searched_arms:
         which = "fresh seeds" if comparison.on_fresh_seeds else "the seeds that chose the winner"
         each = " an arm" if len(plan.arms) > 1 else ""
         record = comparison.results.record
-        tried = max(sum(each.role == "search" for each in record.entrants(arm)) for arm in plan.arms)
+        tried = max(sum(each.proposed for each in record.contenders(arm)) for arm in plan.arms)
         if failed := len({run.key.candidate for run in record.failed_runs()}):
             notes.append(f"Candidates that failed and could not compete: {failed}.")
         notes.append(f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}.")

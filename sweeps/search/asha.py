@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Standing:
+    """How far one candidate has come."""
+
     number: int
     scores: tuple[float, ...]
     """At each rung that all of its runs have reached, the mean over them."""
@@ -22,13 +24,13 @@ def _ranked(standings: Sequence[Standing], rung: int) -> list[Standing]:
     return sorted(scored, key=lambda each: (-each.scores[rung], each.number))
 
 
-def entitlements(
+def promotions(
     standings: Sequence[Standing], rungs: int, reduction: float, *, all_drawn: bool
 ) -> dict[int, int]:
     """For each candidate that is not out, the index of the rung that it may train to.
 
-    A candidate goes on if it is among the best 1/`reduction` that set out for its rung, or has already
-    gone on. Once no more can arrive at a rung, its best goes on too, whoever went before.
+    A candidate is promoted if it is in the best 1/`reduction` of those sent to its rung, and a promotion is
+    never taken back. When all have arrived at a rung, its best is promoted even if that share is used up.
     """
     allowed = {each.number: 0 for each in standings if not each.out}
     complete = all_drawn
@@ -50,7 +52,7 @@ def entitlements(
 def hopeless(
     standings: Sequence[Standing], allowed: dict[int, int], total: int, reduction: float
 ) -> set[int]:
-    """Candidates that wait at a rung behind more others than it will promote out of `total` candidates."""
+    """Candidates that can never be promoted, even when all `total` have been tried: too many are ahead."""
     found: set[int] = set()
     for rung in range(max((len(each.scores) for each in standings), default=0)):
         ranked = _ranked(standings, rung)
@@ -63,18 +65,18 @@ def hopeless(
     return found
 
 
-def merited_rungs(standings: Sequence[Standing], reduction: float) -> dict[int, int]:
+def synchronous_rungs(standings: Sequence[Standing], reduction: float) -> dict[int, int]:
     """How many rungs each candidate would have been scored at, had all of them arrived together.
 
-    An early arrival goes on against little competition. That must not make its region look good.
+    ASHA promotes early arrivals against few rivals. TPE is told this instead, so as not to be misled.
     """
-    merited = {each.number: 0 for each in standings}
-    entrants, rung = [each for each in standings if not each.out], 0
-    while entrants := _ranked(entrants, rung):
-        merited |= {each.number: rung + 1 for each in entrants}
-        entrants, rung = entrants[: max(1, math.floor(len(entrants) / reduction))], rung + 1
-    # Whoever got furthest did so against real rivals, and should not be left out.
+    reached = {each.number: 0 for each in standings}
+    rivals, rung = [each for each in standings if not each.out], 0
+    while rivals := _ranked(rivals, rung):
+        reached |= {each.number: rung + 1 for each in rivals}
+        rivals, rung = rivals[: max(1, math.floor(len(rivals) / reduction))], rung + 1
+    # If the true leaders have yet to train that far, the best that did keeps its rungs.
     furthest = max((len(each.scores) for each in standings if not each.out), default=0)
-    if furthest > max(merited.values(), default=0):
-        merited[_ranked([each for each in standings if not each.out], furthest - 1)[0].number] = furthest
-    return merited
+    if furthest > max(reached.values(), default=0):
+        reached[_ranked([each for each in standings if not each.out], furthest - 1)[0].number] = furthest
+    return reached

@@ -6,10 +6,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from sweeps.record.entries import Candidate, Run
-from sweeps.record.store import Record
-from sweeps.search.asha import Standing, merited_rungs
-from sweeps.spaces.plan import Arm, Axis, Point
+from sweeps.record.store import Candidate, Record
+from sweeps.search.asha import Standing, synchronous_rungs
+from sweeps.spaces.definition import Arm, Axis, Point
 from uda_core.files import digest
 
 _RANDOM_CANDIDATES = 6
@@ -30,7 +29,7 @@ def _distribution(axis: Axis) -> BaseDistribution:
 
 
 def standing(record: Record, arm: Arm, candidate: Candidate) -> Standing:
-    runs = judging_runs(record, candidate)
+    runs = record.judging_runs(candidate)
     rungs = record.plan.rung_steps(arm)
     scores = (record.mean_score(runs, rung) for rung in rungs)
     furthest = max(run.step for run in runs)
@@ -42,21 +41,20 @@ def standing(record: Record, arm: Arm, candidate: Candidate) -> Standing:
     )
 
 
-def judging_runs(record: Record, candidate: Candidate) -> list[Run]:
-    return record.runs_of(candidate, record.plan.judging_seeds)
-
-
 def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[FrozenTrial]:
-    """TPE ranks complete trials first, then pruned ones by rung and score, then those with no score."""
+    """The candidates as Optuna trials.
+
+    TPE ranks complete trials first, then pruned ones by rung and score, then those with no score.
+    """
     rungs = record.plan.rung_steps(arm)
-    merited = merited_rungs(standings, record.plan.reduction)
+    fair_rungs = synchronous_rungs(standings, record.plan.reduction)
     told = []
     for each in standings:
         candidate = record.candidates[each.number]
-        scores = dict(zip(rungs, each.scores[: merited[each.number]], strict=False))
+        scores = dict(zip(rungs, each.scores[: fair_rungs[each.number]], strict=False))
         if each.out:
             # Divergence counts against a region. A failure, such as a lost machine, says nothing about it.
-            diverged = any(run.diverged for run in judging_runs(record, candidate))
+            diverged = any(run.diverged for run in record.judging_runs(candidate))
             state = TrialState.PRUNED if diverged else TrialState.FAIL
         elif not scores:
             state = TrialState.RUNNING
@@ -77,7 +75,9 @@ def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[Froz
 def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | None:
     """The next point: an untried start, or else the sampler's. None if the axes have no untried one."""
     tried = [record.candidates[each.number].point or {} for each in standings]
-    start = next((point for point in arm.start if not any(point.items() <= old.items() for old in tried)), {})
+    start = next(
+        (point for point in arm.first_points if not any(point.items() <= old.items() for old in tried)), {}
+    )
     seed = int(digest(record.plan.seed, arm.name, len(tried)), 16) % 2**32
     sampler = (
         optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES)

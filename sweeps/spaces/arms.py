@@ -1,17 +1,26 @@
-"""Resolving a space's arms: their settings, their axes and their references."""
+"""Resolving a space's arms: their inputs, settings, axes and references."""
 
-from dataclasses import asdict, dataclass
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from sweeps.spaces.plan import SOURCE_ONLY, Arm, Axis, Point, Setup
+from sweeps.spaces.definition import SOURCE_ONLY, Arm, Axis, Point, Setup
 from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written, WrittenArm, WrittenRange
+from uda_core.addons.base import Addon
+from uda_core.addons.registry import run_settings_class, switched_on, warmup_share
+from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
-from uda_core.methods.own import method_name
+from uda_core.inputs.kinds import choose_input, create_input
+from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
+from uda_core.methods.base import Method
+from uda_core.methods.own import OwnMethod, method_name
 from uda_core.methods.registry import find_method
-from uda_core.models.spec import Mode
 from uda_core.recipes import Recipe, resolve_settings
 from uda_core.settings import Settings, Value
 
-# References follow a sweep in these alone, so a poor `--set lr=` cannot weaken them.
+log = logging.getLogger(__name__)
+# References take only these settings from the sweep, so a poor `--set lr=` cannot weaken them.
 _PROTOCOL = ("steps", "batch_size", "crop", "warp", "averaging")
 
 
@@ -21,7 +30,9 @@ class ArmResolver:
     assigned: Written
     """Method settings from the command line."""
     dataset: str
-    mode: Mode
+    tasks: Sequence[Task]
+    own_methods: Mapping[str, OwnMethod]
+    _inputs: dict[BackboneChoice, tuple[InputSpec, ...]] = field(default_factory=dict)
 
     def arms(self) -> tuple[Arm, ...]:
         written = self.space.written_arms
@@ -42,36 +53,58 @@ class ArmResolver:
         ):
             return None
         steps = max(arm.setup.steps for arm in arms)
-        return self._setup(SOURCE_ONLY, self.space.recipe, self._protocol() | {"steps": steps})
+        return self._setup(
+            SOURCE_ONLY, arms[0].setup.inputs, self.space.recipe, self._protocol() | {"steps": steps}
+        )
+
+    def mode(self, inputs: Sequence[InputSpec]) -> Mode:
+        return create_input(inputs[0], self.tasks[0].columns).mode
 
     def _method(self, arm: WrittenArm) -> str:
         return method_name(str(arm.method or self.space.method))
 
+    def _method_class(self, arm: WrittenArm) -> type[Method[Any]]:
+        return find_method(self._method(arm), self.own_methods.get(self._method(arm)))
+
     def _settings_class(self, arm: WrittenArm) -> type[Settings]:
-        return find_method(self._method(arm)).settings_class
+        return run_settings_class(self._method_class(arm))
+
+    def _inputs_of(self, arm: WrittenArm) -> tuple[InputSpec, ...]:
+        space = self.space
+        wanted = BackboneChoice(
+            name=arm.backbone or space.backbone,
+            frozen=space.frozen if arm.frozen is None else arm.frozen,
+            pretrained=space.pretrained,
+            image_size=space.image_size,
+        )
+        if wanted not in self._inputs:
+            inputs = tuple(choose_input(task, wanted) for task in self.tasks)
+            if wanted.name and not inputs[0].backbone:
+                log.warning(f"{inputs[0]} need no backbone, so {wanted.name} is not used")
+            self._inputs[wanted] = inputs if len(set(inputs)) > 1 else inputs[:1]
+        return self._inputs[wanted]
 
     def _protocol(self) -> Written:
         return {name: value for name, value in (self.space.set | self.assigned).items() if name in _PROTOCOL}
 
-    def _resolved(self, method: str, recipe: Recipe, written: Written) -> Settings:
+    def _resolved(
+        self, method: str, inputs: Sequence[InputSpec], recipe: Recipe, written: Written
+    ) -> Settings:
+        own = self.own_methods.get(method)
         return resolve_settings(
-            method, recipe=recipe, dataset=self.dataset, mode=self.mode, overrides=written
+            method, own, recipe=recipe, dataset=self.dataset, mode=self.mode(inputs), overrides=written
         )
 
-    def _setup(self, method: str, recipe: Recipe, written: Written) -> Setup:
-        settings = self._resolved(method, recipe, written).model_dump()
-        return Setup(
-            method=method,
-            recipe=recipe,
-            overrides={name: settings[name] for name in written},
-            settings=settings,
-        )
+    def _setup(self, method: str, inputs: tuple[InputSpec, ...], recipe: Recipe, written: Written) -> Setup:
+        settings = self._resolved(method, inputs, recipe, written).model_dump()
+        overrides = {name: settings[name] for name in written}
+        return Setup(method=method, recipe=recipe, overrides=overrides, settings=settings, inputs=inputs)
 
     def _arm(self, arm: WrittenArm) -> Arm:
-        fields = self._settings_class(arm).model_fields
+        settings_class = self._settings_class(arm)
 
         def applicable(written: Written) -> Written:
-            return {name: value for name, value in written.items() if name in fields}
+            return {name: value for name, value in written.items() if name in settings_class.model_fields}
 
         if clash := arm.set.keys() & self.assigned.keys():
             raise InputError(
@@ -81,55 +114,69 @@ class ArmResolver:
             if both := level.set.keys() & level.search.keys():
                 raise InputError(f"{min(both)} is both set and searched")
         fixed = applicable(self.space.set) | arm.set | applicable(self.assigned)
-        setup = self._setup(self._method(arm), self.space.recipe, fixed)
+        setup = self._setup(self._method(arm), self._inputs_of(arm), self.space.recipe, fixed)
 
         # A value from the arm or the command line pins a setting that the space would search.
         searched = applicable(self.space.search) | arm.search
         if OWN_SETTINGS in self.space.search | arm.search:
             searched.pop(OWN_SETTINGS, None)
-            own = self._settings_class(arm).own_searchable()
+            own = self._method_class(arm).settings_class.own_searchable()
             searched |= {name: "" for name in own if name not in searched | fixed}
         pinned = arm.set.keys() | self.assigned.keys()
-        axes = {name: _axis(name, searched[name], setup) for name in searched if name not in pinned}
-        if not axes:
-            return Arm(name=arm.name, setup=setup, axes={})
-        start = tuple(filter(None, (_start(point, axes, setup) for point in self.space.start)))
-        paper = self._setup(setup.method, "paper", arm.set | self._protocol() | {"steps": setup.steps})
-        # Resolving these also refuses an axis that the backbone's mode does not allow.
+        axes = {
+            name: _axis(name, searched[name], setup, settings_class)
+            for name in searched
+            if name not in pinned
+        }
+        return (
+            self._searched_arm(arm, setup, axes, fixed) if axes else Arm(name=arm.name, setup=setup, axes={})
+        )
+
+    def _searched_arm(self, arm: WrittenArm, setup: Setup, axes: dict[str, Axis], fixed: Written) -> Arm:
+        method, inputs, settings_class = setup.method, setup.inputs, self._settings_class(arm)
+        start = tuple(
+            filter(None, (_start(point, axes, setup, settings_class) for point in self.space.start))
+        )
+        paper = self._setup(method, inputs, "paper", arm.set | self._protocol() | {"steps": setup.steps})
+        # Resolving these also refuses an axis that the input does not allow.
         ends = (
             fixed | {name: end}
             for name, axis in axes.items()
             for end in axis.choices or (axis.low, axis.high)
         )
-        warmup = max(self._resolved(setup.method, self.space.recipe, each).warmup_share() for each in ends)
+        warmup = max(warmup_share(self._resolved(method, inputs, self.space.recipe, each)) for each in ends)
         found = Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper, warmup=warmup)
         # Among several arms the paper's setting has no row of its own, so it runs only if it can win.
-        # Otherwise the search starts as near the recipe's values as its ranges allow.
         if len(self.space.written_arms) == 1 or found.paper_point:
             return found
-        nearest = {name: axis.nearest(setup.settings[name]) for name, axis in axes.items()}
-        return found.model_copy(update={"paper_setting": None, "start": start or (nearest,)})
+        return found.model_copy(update={"paper_setting": None})
 
 
 def _never_adapts(arm: Arm) -> bool:
-    on = {name for name, value in arm.setup.settings.items() if value} | arm.axes.keys()
-    return arm.setup.method == SOURCE_ONLY and not on & {"proxy", "cluster_weight", "second_view_weight"}
+    return arm.setup.method == SOURCE_ONLY and not any(
+        addon.adapts for addon in possible_addons(arm.setup, arm.axes)
+    )
 
 
-def _typed(name: str, written: object, setup: Setup) -> Value:
-    settings = find_method(setup.method).settings_class.parse(setup.settings | {name: written})
-    value: Value = getattr(settings, name)
+def possible_addons(setup: Setup, axes: Mapping[str, Axis]) -> list[type[Addon]]:
+    """Those that are on, or that a search may switch on."""
+    return switched_on({**setup.settings, **axes})
+
+
+def _typed(name: str, written: object, setup: Setup, settings_class: type[Settings]) -> Value:
+    value: Value = getattr(settings_class.parse(setup.settings | {name: written}), name)
     return value
 
 
-def _axis(name: str, written: object, setup: Setup) -> Axis:
-    settings_class = find_method(setup.method).settings_class
+def _axis(name: str, written: object, setup: Setup, settings_class: type[Settings]) -> Axis:
     if name not in settings_class.model_fields:
         raise unknown(f"{setup.method} setting", name, settings_class.model_fields)
     if name == "steps":
         raise InputError("search: steps cannot be searched, because candidates are compared at equal steps")
     if isinstance(written, list) and written:
-        return Axis(choices=tuple(dict.fromkeys(_typed(name, choice, setup) for choice in written)))
+        return Axis(
+            choices=tuple(dict.fromkeys(_typed(name, choice, setup, settings_class) for choice in written))
+        )
 
     how = "write {low: 1, high: 10} for a range or [1, 2, 5] for choices"
     if str(written).lower() in ("", "default") and (own := settings_class.search_range(name)):
@@ -142,7 +189,7 @@ def _axis(name: str, written: object, setup: Setup) -> Axis:
     except InputError as error:
         raise InputError(f"search.{name}: {error}") from None
     for end in (span.low, span.high):
-        _typed(name, end, setup)
+        _typed(name, end, setup, settings_class)
     if span.low >= span.high:
         raise InputError(f"search.{name}: low ({span.low:g}) should be less than high ({span.high:g})")
     if span.log and span.low <= 0:
@@ -150,8 +197,10 @@ def _axis(name: str, written: object, setup: Setup) -> Axis:
     return Axis(low=span.low, high=span.high, log=span.log, integer=kind is int)
 
 
-def _start(written: Written, axes: dict[str, Axis], setup: Setup) -> Point:
-    point = {name: _typed(name, value, setup) for name, value in written.items() if name in axes}
+def _start(written: Written, axes: dict[str, Axis], setup: Setup, settings_class: type[Settings]) -> Point:
+    point = {
+        name: _typed(name, value, setup, settings_class) for name, value in written.items() if name in axes
+    }
     for name, value in point.items():
         if value not in axes[name]:
             raise InputError(f"start: {name} = {value} is outside its search, {axes[name]}")

@@ -1,40 +1,26 @@
 """From a space and the user's flags to a plan. Whatever can be refused is refused here, before Ray starts."""
 
-import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from sweeps.spaces.arms import ArmResolver
-from sweeps.spaces.plan import ORACLE, Plan, PlannedTask, Presentation
-from sweeps.spaces.schema import OWN_SETTINGS, Options, Space
-from uda_core.data.catalogue import BENCHMARKS
-from uda_core.data.dataset import Dataset, Task
-from uda_core.data.prepare import MakeExtractor, local_extractor, prepare_tasks
-from uda_core.data.prepared import PreparedTask
+from sweeps.spaces.definition import ORACLE, Definition, PlannedTask, Presentation
+from sweeps.spaces.plan import lay_out
+from sweeps.spaces.runs import Planned, prepare
+from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written
+from uda_core.addons.registry import run_settings_class
+from uda_core.datasets.catalogue import BENCHMARKS
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.tables.format import ColumnChoices
+from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
-from uda_core.methods.own import is_file_name
-from uda_core.methods.registry import add_method, find_method
-from uda_core.models.backbones import check_backbone
-from uda_core.models.spec import TABLE, BackboneSpec
-from uda_core.scores import SCORES
+from uda_core.methods.own import OwnMethod
+from uda_core.methods.registry import find_method, read_method
+from uda_core.selection.scores import SCORES
 from uda_core.training.run import RunSpec
 
-log = logging.getLogger(__name__)
 _GRID_SEEDS = 3
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A plan, with the data that it was made for."""
-
-    plan: Plan
-    tasks: list[Task] = field(repr=False)
-
-    def prepare(self, extractor: MakeExtractor = local_extractor) -> list[PreparedTask]:
-        backbones = (task.backbone for task in self.plan.tasks)
-        return prepare_tasks(zip(self.tasks, backbones, strict=True), extractor)
 
 
 def make_plan(
@@ -48,32 +34,20 @@ def make_plan(
 ) -> Planned:
     """`flags` replace top-level keys of the space. `assigned` is what `--set` gave: options or settings."""
     flags = {key: value for key, value in (flags or {}).items() if value is not None}
-    options = {key: value for key, value in (assigned or {}).items() if key in Options.model_fields}
-    settings = {key: value for key, value in (assigned or {}).items() if key not in options}
-    if flags.get("dataset", space.dataset) != space.dataset:
-        # The space's tasks name another dataset's domains.
-        flags.setdefault("tasks", None)
-    space = Space.parse(dict(space) | flags | options)
-    if "steps" in flags:
-        settings["steps"] = space.steps
-    elif space.steps:
-        space = space.model_copy(update={"set": space.set | {"steps": space.steps}})
-    if space.score not in (*SCORES, ORACLE):
-        raise unknown("score", space.score, (*SCORES, ORACLE))
-
-    method_files = _read_methods(space)
-
-    dataset = Dataset(space.dataset, data_root, download=download)
+    space, settings = _with_flags(space, flags, assigned or {})
+    own_methods, method_files = _read_methods(space)
+    choices = ColumnChoices(label=space.label, drop=space.drop)
+    dataset = Dataset(space.dataset, data_root, download=download, choices=choices)
     tasks = dataset.tasks(space.tasks)
-    if space.backbone and tasks[0].columns:
-        log.warning(f"feature tables need no backbone, so {space.backbone} is not used")
-    planned_tasks = tuple(_planned_task(task, space) for task in tasks)
+    planned_tasks = tuple(map(_planned_task, tasks))
     if space.score == ORACLE and (blind := [task.name for task in planned_tasks if not task.labelled]):
         raise InputError(f"the oracle score needs target labels, and {blind[0]} has none")
 
-    resolver = ArmResolver(space, settings, dataset.benchmark.name, planned_tasks[0].backbone.mode)
+    resolver = ArmResolver(space, settings, dataset.benchmark.name, tasks, own_methods)
     arms = resolver.arms()
-    if "pseudo_domain_pictures" in space.figures and planned_tasks[0].backbone.mode != "scratch":
+    if "pseudo_domain_pictures" in space.figures and {resolver.mode(arm.setup.inputs) for arm in arms} != {
+        "scratch"
+    }:
         raise InputError("pseudo_domain_pictures draws digits, so it needs --backbone lenet or dtn")
     searching = any(arm.axes for arm in arms)
     if "samples" in flags and not searching:
@@ -86,7 +60,7 @@ def make_plan(
         raise InputError(
             f"search_seeds ({search_seeds}) cannot exceed --seeds ({seeds}), which includes them"
         )
-    plan = Plan(
+    definition = Definition(
         dataset=dataset.benchmark.name,
         metric=dataset.benchmark.metric,
         recipe=space.recipe,
@@ -122,65 +96,68 @@ def make_plan(
             ranked=space.ranked,
         ),
     )
-    return Planned(plan, tasks)
+    return Planned(lay_out(definition), tasks, own_methods)
 
 
 def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **keys: object) -> RunSpec:
     """One run for a `Tuner` of your own, with its data prepared. `keys` are top-level keys of a space."""
-    planned = make_plan(method, Space.parse({"method": method, **keys}), data_root=data_root)
+    planned = make_plan(method, Space.parse({"method": method, "holdout": True, **keys}), data_root=data_root)
     if len(planned.tasks) != 1:
         raise InputError(f"a run has one task; choose one, such as tasks={planned.tasks[0].name!r}")
-    setup = planned.plan.arms[0].setup
-    return RunSpec(
-        method=setup.method,
-        settings=setup.settings,
-        task=planned.prepare()[0],
-        seed=seed,
-        score=planned.plan.score,
-        holdout=planned.plan.holdout or "holdout" not in keys,
-        evaluation_steps=planned.plan.evaluation_steps(planned.plan.arms[0].name, setup.steps),
-    )
+    if planned.plan.is_oracle:
+        raise InputError("a run sees no target labels, so it cannot report the oracle score")
+    arm = planned.plan.arms[0]
+    return prepare(planned).run_spec(arm.name, arm.setup, task=0, seed=seed)
 
 
-def _read_methods(space: Space) -> dict[str, str]:
-    """Returns the files of those that are the user's own."""
+def _with_flags(
+    space: Space, flags: Mapping[str, object], assigned: Mapping[str, object]
+) -> tuple[Space, Written]:
+    """The space as the flags change it, and those of `assigned` that are a method's settings."""
+    for arm in space.arms:
+        if clash := [key for key in ("backbone", "frozen") if key in flags and getattr(arm, key) is not None]:
+            raise InputError(f"{clash[0]} cannot be set for the whole sweep: it defines the arm {arm.name!r}")
+    options = {key: value for key, value in assigned.items() if key in Options.model_fields}
+    settings = {key: value for key, value in assigned.items() if key not in options}
+    keys = dict(space)
+    if flags.get("dataset", space.dataset) != space.dataset:
+        # These name parts of the space's own dataset.
+        keys |= {"tasks": None, "label": None, "drop": ()}
+    space = Space.parse({**keys, **flags, **options})
+    if "steps" in flags:
+        settings["steps"] = space.steps
+    elif space.steps:
+        space = space.model_copy(update={"set": space.set | {"steps": space.steps}})
+    if space.score not in (*SCORES, ORACLE):
+        raise unknown("score", space.score, (*SCORES, ORACLE))
+    return space, settings
+
+
+def _read_methods(space: Space) -> tuple[dict[str, OwnMethod], dict[str, str]]:
+    """The user's own methods by name, and their files as the user wrote them."""
+    own_methods: dict[str, OwnMethod] = {}
     files: dict[str, str] = {}
     for written in space.written_methods:
-        name = add_method(written)
-        if taken := find_method(name).settings_class.model_fields.keys() & {
+        name, own = read_method(written)
+        if taken := run_settings_class(find_method(name, own)).model_fields.keys() & {
             *Options.model_fields,
             OWN_SETTINGS,
         }:
             raise InputError(
                 f"{written}: {min(taken)} is the name of a sweep's option, so rename that setting"
             )
-        if (
-            is_file_name(written)
-            and Path(files.setdefault(name, written)).resolve() != Path(written).resolve()
-        ):
-            raise InputError(f"{files[name]} and {written} would both be the method {name}; rename one")
-    return files
+        if own:
+            if Path(files.setdefault(name, written)).resolve() != Path(written).resolve():
+                raise InputError(f"{files[name]} and {written} would both be the method {name}; rename one")
+            own_methods[name] = own
+    return own_methods, files
 
 
-def _backbone(task: Task, space: Space) -> BackboneSpec:
-    if task.columns:
-        return TABLE
-    backbone = BackboneSpec(
-        name=space.backbone or task.default_backbone,
-        frozen=space.frozen,
-        pretrained=space.pretrained,
-        image_size=space.image_size,
-    )
-    check_backbone(backbone)
-    return backbone
-
-
-def _planned_task(task: Task, space: Space) -> PlannedTask:
+def _planned_task(task: Task) -> PlannedTask:
     return PlannedTask(
         name=task.name,
         short=task.short,
         classes=tuple(task.source.classes),
-        backbone=_backbone(task, space),
         labelled=bool((task.target_test or task.target).classes),
         source_data=task.source.fingerprint,
         target_data=task.target.fingerprint,
@@ -208,7 +185,7 @@ def _dataset_flags(space: Space, dataset: Dataset) -> tuple[str, ...]:
         "--dataset": space.dataset if named else dataset.root,
         "--data-root": dataset.root if named and space.dataset != "digits-mini" else None,
         "--tasks": space.tasks,
-        "--backbone": space.backbone,
+        "--label": space.label,
     }
-    words = [str(word) for flag, value in flags.items() if value for word in (flag, value)]
-    return (*words, *(["--frozen"] if space.frozen else []))
+    pairs = [*flags.items(), *(("--drop", name) for name in space.drop)]
+    return tuple(str(word) for flag, value in pairs if value for word in (flag, value))

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from uda_core.errors import InputError, unknown
 from uda_core.methods.own import is_file_name, method_name
+from uda_core.selection import DEFAULT_SCORE
 from uda_core.settings import Strict
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -32,6 +33,11 @@ def _as_mapping(written: object) -> object:
     return dict.fromkeys(written, "") if is_names and isinstance(written, list) else written
 
 
+def _one_or_more(written: object) -> object:
+    """`drop: id` is `drop: [id]`. A name may hold a comma, so it is not split."""
+    return [written] if isinstance(written, str) else written
+
+
 Searched = Annotated[Written, BeforeValidator(_as_mapping)]
 
 
@@ -46,7 +52,7 @@ class Options(Strict):
 
     seed: int = Field(default=0, ge=0, le=2**31)
     """Seeds the search, and is the first of the runs' seeds."""
-    score: str = "geometry"
+    score: str = DEFAULT_SCORE
     """What decisions go by: a label-free score, or `oracle` for target accuracy."""
     sampler: Literal["tpe", "random"] = "tpe"
     """How candidates are proposed."""
@@ -69,6 +75,8 @@ class Options(Strict):
 class WrittenArm(Strict):
     name: Name
     method: str | None = None
+    backbone: str | None = None
+    frozen: bool | None = None
     set: Written = Field(default_factory=dict)
     search: Searched = Field(default_factory=dict)
     ticks: tuple[str, ...] = ()
@@ -90,6 +98,8 @@ class Space(Options):
     tasks: str | None = None
     backbone: str | None = None
     frozen: bool = False
+    label: str | None = None
+    drop: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = ()
     recipe: Literal["paper", "tuned"] = "tuned"
     steps: int | None = Field(default=None, ge=1)
     samples: int = Field(default=16, ge=1, le=100_000)
@@ -110,11 +120,11 @@ class Space(Options):
 
     @property
     def written_arms(self) -> tuple[WrittenArm, ...]:
-        """A space that lists none has one, named after its method."""
+        """The arms. A space that lists none has one, named after its method."""
         return self.arms or (WrittenArm(name=method_name(str(self.method))),)
 
     def in_folder(self, folder: Path) -> Self:
-        """With methods' files taken to be relative to `folder`."""
+        """A copy in which the paths of methods' files start from `folder`."""
 
         def moved(method: str | None) -> dict[str, str]:
             return (
@@ -125,11 +135,11 @@ class Space(Options):
         return self.model_copy(update=moved(self.method) | {"arms": arms})
 
     def with_methods(self, methods: Sequence[str]) -> Self:
-        """With an arm for each. The others are compared with the first of them."""
+        """A copy with an arm for each of `methods`. The first of these becomes the reference."""
         added = [WrittenArm(name=method_name(method), method=method) for method in methods]
         if not added:
             return self
-        present = {arm.method or self.method for arm in self.written_arms if not arm.set}
+        present = {arm.method or self.method for arm in self.written_arms if not (arm.set or arm.backbone)}
         if twice := [method for method in methods if method in present]:
             raise InputError(f"the space already has the method {twice[0]}")
         return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})

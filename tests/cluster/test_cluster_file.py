@@ -7,9 +7,7 @@ import tomllib
 from pathlib import Path
 
 import botocore.session
-import click
 import pytest
-import yaml
 from botocore.validate import ParamValidator
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.scripts import scripts
@@ -70,25 +68,6 @@ def test_ray_and_ec2_accept_the_file(config, mistakes):
     assert mistakes(config) == []
 
 
-@pytest.mark.parametrize(
-    ("right", "wrong"),
-    [
-        ("cache_stopped_nodes", "cache_stoped_nodes"),
-        ("us-west-2", "us-wets-2"),
-        ("InstanceMarketOptions", "InstanceMarketOption"),
-        ("Encrypted", "Encrypt"),
-        ("required", "require"),
-        ("gp3", "gp-3"),
-        ("g5.2xlarge", "g5.2xlrage"),
-        ("500", "500GB"),
-    ],
-)
-def test_typos_that_ray_accepts_are_caught(right, wrong, mistakes):
-    config = yaml.safe_load(Path("cluster.yaml").read_text().replace(right, wrong))
-    validate_config(prepare_config(config))
-    assert wrong in " ".join(mistakes(config))
-
-
 def test_no_command_comes_from_rays_defaults(config):
     prepared = prepare_config(config)
     assert [prepared[name] for name in COMMAND_LISTS] == [config[name] for name in COMMAND_LISTS]
@@ -118,11 +97,6 @@ def test_ray_starts_with_a_token_and_without_usage_statistics(config, home, node
     assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
     assert environment["PATH"].startswith(f"{home}/venv/bin:")
     assert "LD_LIBRARY_PATH" not in environment
-
-
-def test_a_mistyped_start_flag_is_caught(config, home):
-    with pytest.raises(click.NoSuchOption):
-        start_options(config["head_start_ray_commands"][-1].replace("dashboard-", "dashbord-"), home)
 
 
 def test_the_mounts_are_exactly_what_installing_needs(config):

@@ -4,9 +4,8 @@ from safetensors.torch import load_file
 
 from tests.support.networks import assert_identical
 from tests.support.runs import image_task
+from uda_core.cache import cache_file
 from uda_core.contract.toy import small_trainer
-from uda_core.data import prepare
-from uda_core.data.cache import cache_file
 from uda_core.errors import InputError
 from uda_core.models.backbones import build_backbone, check_backbone, pixel_format, timm_network
 from uda_core.models.spec import BackboneSpec
@@ -46,7 +45,7 @@ def test_weights_are_fetched_once_and_every_seed_starts_from_them(shapes, empty_
         fetched.append(timm_network(spec, download=False))
         return fetched[-1]
 
-    monkeypatch.setattr(prepare, "timm_network", fetch)
+    monkeypatch.setattr("uda_core.inputs.images.timm_network", fetch)
     for seed in (0, 1):
         task = image_task(shapes, name="test_resnet", image_size=32)
         network = small_trainer("dan", task, seed=seed).method.encoder[0].network
@@ -59,6 +58,6 @@ def test_a_failed_download_names_the_backbone_and_the_cause(shapes, empty_cache,
     def fetch(spec, download):
         raise ConnectionError("no route\nto host")
 
-    monkeypatch.setattr(prepare, "timm_network", fetch)
-    with pytest.raises(InputError, match="test_resnet could not be loaded: no route to host"):
+    monkeypatch.setattr("uda_core.inputs.images.timm_network", fetch)
+    with pytest.raises(ConnectionError, match="test_resnet could not be loaded: no route to host"):
         image_task(shapes, name="test_resnet")

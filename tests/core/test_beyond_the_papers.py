@@ -8,68 +8,89 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from tests.support.networks import assert_identical, gradient, make_batch, make_method, snapshot
-from tests.support.runs import image_task
-from uda_core.contract.toy import CPU, LABELS, small_trainer
-from uda_core.data import prepare
+from sweeps.spaces.runs import prepare
+from tests.support.networks import assert_identical, gradient, snapshot
+from tests.support.runs import assert_same_state, image_task
+from uda_core.cache import cached
+from uda_core.contract.toy import CPU, IN_VALIDATION, LABELS, small_trainer
 from uda_core.errors import InputError
-from uda_core.methods.self_training import self_training
+from uda_core.inputs.rows import write_rows
 from uda_core.models.heads import Dropout, Hidden
 from uda_core.recipes import resolve_settings
-from uda_core.training.clusters import Clusters
-from uda_core.training.machine import has_fast_bf16, speed_up_process
+from uda_core.training.device import has_fast_bf16
+from uda_core.training.process import speed_up_process
 
 
-def added_loss(method, batch):
-    return self_training(method.encoder, method.classifier, method.settings, batch, method.objective(batch))[
-        0
-    ]
+def self_training(name, task, progress, **settings):
+    """A trainer without dropout, its batch at `progress`, and the add-ons' loss on that."""
+    trainer = small_trainer(name, task, **settings)
+    for layer in trainer.method.modules():
+        if isinstance(layer, nn.Dropout):
+            layer.p = 0
+    batch = replace(trainer.batch(), progress=progress)
+    objective = trainer.method.objective(batch)
+    return trainer, batch, sum(addon.loss(batch, objective).loss for addon in trainer.addons)
 
 
 @pytest.mark.parametrize(("progress", "strength"), [(0.15, 0), (0.375, 0.5), (0.9, 1)])
-def test_self_training_is_the_plain_loss_faded_in(progress, strength):
-    method = make_method("dan", cluster_weight=2, second_view_weight=3, confidence=0.31)
-    labels, view = torch.arange(8) % 4, torch.randn(8, 6)
-    batch = replace(make_batch(progress), cluster_labels=labels, second_view=view)
-    logits, second = method.classify(batch.joint())[1][8:], method.classify(view)[1]
-    sure = [row for row in range(8) if logits[row].softmax(0).max() >= 0.31]
+def test_self_training_is_the_plain_loss_faded_in(blobs, progress, strength):
+    settings = {"cluster_weight": 2, "second_view_weight": 3, "confidence": 0.4}
+    trainer, batch, added = self_training("dan", blobs, progress, **settings)
+    method, (clusters, second_view) = trainer.method, trainer.addons
+    logits, second = method.classify(batch.joint())[1][8:], method.classify(second_view.view)[1]
+    sure = [row for row in range(8) if logits[row].softmax(0).max() >= 0.4]
     assert 0 < len(sure) < 8
     consistency = sum(-second[row].log_softmax(0)[logits[row].argmax()] for row in sure) / 8
-    expected = strength * (2 * functional.cross_entropy(logits, labels) + 3 * consistency)
-    torch.testing.assert_close(gradient(added_loss(method, batch), method), gradient(expected, method))
+    expected = strength * (2 * functional.cross_entropy(logits, clusters.labels) + 3 * consistency)
+    torch.testing.assert_close(gradient(added, method), gradient(expected, method))
 
 
 @pytest.mark.parametrize("name", ["source_only", "symnets", "adda", "mcd"])
-def test_self_training_reaches_any_methods_encoder_and_leaves_its_statistics_alone(name):
-    method, reference = (make_method(name, cluster_weight=1, second_view_weight=1) for _ in range(2))
-    batch = replace(make_batch(0.9), cluster_labels=torch.arange(8) % 4, second_view=torch.randn(8, 6))
-    assert gradient(added_loss(method, batch), method.encoder).any()
-    reference.objective(batch)
-    assert_identical(snapshot(method.named_buffers()), snapshot(reference.named_buffers()))
+def test_self_training_reaches_any_methods_encoder_and_leaves_its_statistics_alone(name, blobs):
+    trainer, _, added = self_training(name, blobs, 0.9, cluster_weight=1, second_view_weight=1)
+    assert gradient(added, trainer.method.encoder).any()
+    reference, *_ = self_training(name, blobs, 0.9)
+    assert_identical(snapshot(trainer.method.named_buffers()), snapshot(reference.method.named_buffers()))
 
 
 def test_clusters_mend_a_models_scattered_mistakes(blobs):
-    clusters = Clusters(small_trainer("dan", blobs).data)
+    (clusters,) = small_trainer("dan", blobs, cluster_weight=1).addons
     mistaken = np.where(np.arange(90) < 30, (LABELS + 1) % 3, LABELS)
     clusters.fit(10 * np.eye(3, dtype=np.float32)[mistaken])
-    assert clusters.labels(None, torch.arange(90), step=1).tolist() == LABELS.tolist()
+    assert clusters.label(torch.arange(90)).tolist() == LABELS.tolist()
 
 
 def test_where_the_clusters_say_nothing_the_nearest_source_row_decides(blobs):
-    clusters = Clusters(small_trainer("dan", blobs).data)
+    (clusters,) = small_trainer("dan", blobs, cluster_weight=1).addons
     clusters.state["centres"] = torch.zeros(3, 12)
-    assert (clusters.labels(None, torch.arange(90), step=1).numpy() == LABELS).mean() > 0.9
+    assert (clusters.label(torch.arange(90)).numpy() == LABELS).mean() > 0.9
+
+
+def with_new_geometry(task):
+    files = (task.source, task.source_labels, task.target)
+    return task.model_copy(update={"geometry": prepare.prepare_geometry(task.input, *files, None)})
+
+
+def test_the_labels_of_held_out_source_rows_do_not_reach_training(blobs):
+    wrong = np.array([(LABELS + IN_VALIDATION) % 3, IN_VALIDATION]).T
+    name = cached("labels/held-out-wrong", lambda path: write_rows(path, wrong))
+    tasks = (blobs, with_new_geometry(blobs.model_copy(update={"source_labels": name})))
+    trainers = [small_trainer("dan", task, cluster_weight=1) for task in tasks]
+    scores = [trainer.advance(6).evaluations[0].scores["source_accuracy"] for trainer in trainers]
+    assert scores[0] != scores[1]
+    assert_same_state(*trainers)
 
 
 def test_rows_beyond_the_anchors_get_their_clusters_label(blobs, monkeypatch):
     monkeypatch.setattr(prepare, "ANCHORS", 45)
-    monkeypatch.setattr(prepare, "digest", lambda *_: "few-anchors")
-    task = blobs.model_copy(update={"geometry": prepare.prepare_geometry(blobs)})
-    trainer = small_trainer("source_only", task, steps=400, batch_size=64, cluster_weight=1)
+    monkeypatch.setattr(prepare, "GEOMETRY_VERSION", "few anchors")
+    trainer = small_trainer(
+        "source_only", with_new_geometry(blobs), steps=400, batch_size=64, cluster_weight=1
+    )
     trainer.advance(50)
     batch = trainer.batch()
     assert len(trainer.data.geometry.target) == 45 < batch.target_rows.max()
-    assert (batch.cluster_labels.numpy() == LABELS[batch.target_rows]).mean() > 0.9
+    assert (trainer.addons[0].labels.numpy() == LABELS[batch.target_rows]).mean() > 0.9
 
 
 def test_clusters_are_refused_where_features_change():

@@ -5,7 +5,7 @@ from safetensors.torch import load
 from torch import nn
 
 from tests.support.networks import assert_identical
-from tests.support.runs import assert_same_state
+from tests.support.runs import assert_same_state, batch_of
 from uda_core.contract.toy import CPU, LABELS, restored, small_trainer
 from uda_core.methods.registry import METHODS
 from uda_core.training.trainer import Trainer
@@ -22,7 +22,7 @@ def test_the_backbone_computes_in_bf16_and_the_losses_in_fp32(name, resnet_task)
     for layer in trainer.method.modules():
         for seen in (seen for kind, seen in types.items() if isinstance(layer, kind)):
             layer.register_forward_hook(lambda _, __, output, seen=seen: seen.add(output.dtype))
-    terms = trainer.method.update(trainer.data.batch(trainer.settings, 0, 0))
+    terms = trainer.method.update(batch_of(trainer.data, trainer.settings, 0, 0))
     assert types == {nn.Conv2d: {torch.bfloat16}, nn.Linear: {torch.float32}}
     assert all(term.dtype == torch.float32 and term.isfinite() for term in terms.values())
 
@@ -56,6 +56,6 @@ def test_a_checkpoint_moves_from_a_gpu_to_a_processor(resnet_task):
 
 def test_batches_do_not_depend_on_the_device(resnet_task):
     trainers = [small_trainer("dan", resnet_task, device=device) for device in (CPU, CUDA)]
-    on_cpu, on_gpu = (trainer.data.batch(trainer.settings, 0, 1) for trainer in trainers)
+    on_cpu, on_gpu = (batch_of(trainer.data, trainer.settings, 0, 1) for trainer in trainers)
     assert_identical(on_gpu.labels.cpu(), on_cpu.labels)
     torch.testing.assert_close(on_gpu.joint().cpu(), on_cpu.joint(), rtol=0, atol=0.05)

@@ -5,11 +5,13 @@ import torch
 from torchvision.transforms.v2 import functional as vision
 
 from tests.support.networks import assert_identical
+from tests.support.runs import batch_of
 from uda_core.contract.toy import CPU, IN_VALIDATION, LABELS
-from uda_core.data.augment import to_inputs
-from uda_core.data.batches import TaskData, sample_rows
+from uda_core.inputs.augment import to_inputs
+from uda_core.inputs.prepared import TaskData
 from uda_core.models.spec import PixelFormat
 from uda_core.settings import Settings
+from uda_core.training.batches import sample_rows
 
 PIXELS = PixelFormat(stored_size=10, size=8, mean=(0.4, 0.5, 0.6), std=(0.2, 0.3, 0.4))
 
@@ -23,7 +25,7 @@ def test_steps_walk_through_whole_shuffled_passes(rows, size):
 
 def test_a_batch_depends_on_the_seed_the_task_and_the_step_alone(resnet_task):
     def batch(task=resnet_task, seed=0, step=5):
-        return TaskData(task, holdout=True, device=CPU).batch(Settings(batch_size=8), seed, step)
+        return batch_of(TaskData(task, holdout=True, device=CPU), Settings(batch_size=8), seed, step)
 
     first = batch()
     for other in (batch(seed=1), batch(step=6), batch(resnet_task.model_copy(update={"name": "other"}))):
@@ -38,7 +40,7 @@ def test_rows_arrive_with_their_labels_and_validation_rows_only_without_holdout(
     data, seen = TaskData(blobs, holdout=holdout, device=CPU), set()
     source, target = (torch.from_numpy(rows.take(range(90))).float() for rows in (data.source, data.target))
     for step in range(9):
-        batch = data.batch(Settings(batch_size=10, steps=9), 0, step)
+        batch = batch_of(data, Settings(batch_size=10, steps=9), 0, step)
         rows = torch.cdist(batch.source, source).argmin(1)
         assert batch.labels.tolist() == LABELS[rows].tolist()
         assert torch.equal(data.training_rows[batch.source_rows], rows)
@@ -101,7 +103,7 @@ def test_resized_crops_stay_inside_the_image_within_torchvisions_ranges():
 def test_augmentation_differs_between_steps_and_between_domains(resnet_task):
     # The same rows on both sides, and a whole pass a step: only the crops can differ.
     data = TaskData(resnet_task.model_copy(update={"target": resnet_task.source}), holdout=False, device=CPU)
-    first, second = (data.batch(Settings(batch_size=36), 0, step) for step in (0, 1))
+    first, second = (batch_of(data, Settings(batch_size=36), 0, step) for step in (0, 1))
     source = first.source[first.source_rows.argsort()]
     assert not torch.equal(source, first.target[first.target_rows.argsort()])
     assert not torch.equal(source, second.source[second.source_rows.argsort()])

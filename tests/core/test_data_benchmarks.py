@@ -8,9 +8,9 @@ from torchvision import datasets
 from tests.support.commands import uda_sweep
 from tests.support.images import write_classes
 from tests.support.layouts import CLASSES, LAYOUTS, digit_arrays, write_benchmark
-from uda_core.data import digits
-from uda_core.data.catalogue import BENCHMARKS
-from uda_core.data.dataset import Dataset
+from uda_core.datasets import digits
+from uda_core.datasets.catalogue import BENCHMARKS
+from uda_core.datasets.dataset import Dataset
 from uda_core.errors import InputError
 
 IMAGE_SETS = [name for name in LAYOUTS if name != "digits"]
@@ -153,7 +153,7 @@ def test_counts_that_agree_are_not_reported(root):
 @pytest.mark.parametrize("domain", ["mnist", "usps", "svhn", "syn"])
 @pytest.mark.parametrize("train", [True, False])
 def test_digit_files_give_back_their_pixels_and_digits(root, domain, train):
-    source = digits.digit_source(domain, root, train=train)
+    source = digits.digit_reader(domain, root, train=train)
     images, labels = digit_arrays(domain, train)
     assert [entry.label for entry in source.entries()] == list(map(str, labels))
     np.testing.assert_array_equal([source.image(row) for row in range(len(images))], images)
@@ -162,7 +162,7 @@ def test_digit_files_give_back_their_pixels_and_digits(root, domain, train):
 def test_digits_adapt_on_the_training_split_and_are_measured_on_the_test_split(root):
     (task,) = Dataset("digits", root).tasks("M:U")
     for index, train in ((task.target, True), (task.target_test, False)):
-        np.testing.assert_array_equal(index.source.image(0), digit_arrays("usps", train)[0][0])
+        np.testing.assert_array_equal(index.reader.image(0), digit_arrays("usps", train)[0][0])
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_digits_mini_needs_no_files_and_frames_both_domains_alike():
     assert (len(task.source), len(task.target), dataset.differences) == (5000, 1797, [])
     assert task.source.classes == task.target.classes == list("0123456789")
     for index in (task.source, task.target):
-        image = np.asarray(index.source.image(0))
+        image = np.asarray(index.reader.image(0))
         assert (image.shape, image[:4].max()) == ((28, 28), 0)
         assert image.max() > 200
 

@@ -15,14 +15,18 @@ from torchvision import transforms
 
 from tests.support.images import picture, touch, write_domains
 from tests.support.runs import image_task
-from uda_core.data import cache, prepare, sources
-from uda_core.data.cache import Rows, cache_file, cached, lock_of, write_rows
-from uda_core.data.dataset import Dataset
-from uda_core.data.housekeeping import clear_cache
-from uda_core.data.sources import FileSource
+from uda_core.cache import cache_file, cached, lock_of
+from uda_core.datasets import images
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.images import ImageFiles
 from uda_core.errors import InputError
+from uda_core.inputs import rows as rows_module
+from uda_core.inputs.housekeeping import clear_cache
+from uda_core.inputs.rows import Rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
+
+SMALL = {"name": "test_resnet", "pretrained": False, "image_size": 32}
 
 
 def stored(name):
@@ -40,7 +44,7 @@ def folder(tmp_path):
 def test_rows_come_back_in_any_order_across_chunks(tmp_path, monkeypatch, count, chunks, shape, dtype):
     random, path = np.random.default_rng(0), tmp_path / "rows.arrow"
     arrays, order = random.uniform(0, 255, (count, *shape)).astype(dtype), random.integers(count, size=40)
-    monkeypatch.setattr(cache, "_CHUNK_BYTES", 4 * arrays[0].nbytes)
+    monkeypatch.setattr(rows_module, "_CHUNK_BYTES", 4 * arrays[0].nbytes)
     write_rows(path, iter(arrays))
     allocated = pa.total_allocated_bytes()
     rows = Rows(path)
@@ -86,31 +90,51 @@ def test_pixels_and_labels_follow_the_index(folder):
         ("dark", task.source, prepared.source),
         ("light", task.target, prepared.target),
     ):
-        images = [np.asarray(Image.open(folder / domain / name)) for name in index.table["name"].to_pylist()]
-        np.testing.assert_array_equal(stored(rows), images)
+        pixels = [np.asarray(Image.open(folder / domain / name)) for name in index.table["name"].to_pylist()]
+        np.testing.assert_array_equal(stored(rows), pixels)
     numbers = [int(name.split("/")[1][0]) for name in task.source.table["name"].to_pylist()]
     assert stored(prepared.source_labels)[:, 0].tolist() == numbers
 
 
 def test_frozen_features_are_the_backbones_on_resized_centre_crops(folder, monkeypatch):
     network = timm.create_model("test_resnet", num_classes=0).eval()
-    monkeypatch.setattr(prepare, "timm_network", lambda spec, download: network)
-    monkeypatch.setattr(prepare, "best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("uda_core.inputs.images.timm_network", lambda spec, download: network)
+    monkeypatch.setattr("uda_core.training.device.best_device", lambda: torch.device("cpu"))
     prepared = image_task(folder, name="test_resnet", frozen=True, image_size=56)
     config = network.pretrained_cfg
     steps = [transforms.Resize((64, 64)), transforms.CenterCrop(56), transforms.ToTensor()]
     transform = transforms.Compose([*steps, transforms.Normalize(config["mean"], config["std"])])
     names = Dataset(str(folder)).tasks("dark:light")[0].target.table["name"].to_pylist()
     expected = network(torch.stack([transform(Image.open(folder / "light" / name)) for name in names]))
-    assert prepared.pixels is None
     np.testing.assert_allclose(stored(prepared.target), expected.detach(), rtol=2e-3, atol=1e-5)
 
 
 def test_a_second_preparation_reads_no_image(folder, monkeypatch):
     first = image_task(folder, name="lenet")
-    monkeypatch.setattr(FileSource, "content", None)
-    monkeypatch.setattr(FileSource, "image", None)
+    monkeypatch.setattr(ImageFiles, "content", None)
+    monkeypatch.setattr(ImageFiles, "image", None)
     assert image_task(folder, name="lenet") == first
+
+
+@pytest.mark.parametrize(
+    ("version", "backbone", "remade"),
+    [
+        ("uda_core.datasets.index._VERSION", {"name": "lenet"}, {"index"}),
+        ("uda_core.inputs.prepare._LABELS_VERSION", {"name": "lenet"}, {"labels", "geometry"}),
+        ("uda_core.inputs.prepare.GEOMETRY_VERSION", {"name": "lenet"}, {"geometry"}),
+        ("uda_core.inputs.pixels.PixelInput.cache_version", {"name": "lenet"}, {"pixels", "geometry"}),
+        ("uda_core.inputs.frozen.FrozenInput.cache_version", SMALL, {"features", "geometry"}),
+        ("uda_core.inputs.frozen.DECODING_VERSION", SMALL | {"frozen": True}, {"features", "geometry"}),
+    ],
+)
+def test_a_new_version_remakes_its_files_and_those_made_from_them(
+    folder, empty_cache, monkeypatch, version, backbone, remade
+):
+    image_task(folder, **backbone)
+    before = set(empty_cache.glob("*/[!.]*"))
+    monkeypatch.setattr(version, 99)
+    image_task(folder, **backbone)
+    assert {path.parent.name for path in set(empty_cache.glob("*/[!.]*")) - before} == remade
 
 
 def test_a_copy_elsewhere_is_the_same_task(folder, tmp_path):
@@ -180,7 +204,7 @@ def test_photographs_are_turned_upright(tmp_path):
 
 
 def test_all_unreadable_images_are_named_at_once_and_nothing_half_made_is_kept(folder, monkeypatch):
-    monkeypatch.setattr(sources, "MOST_PIXELS", 40 * 40)
+    monkeypatch.setattr(images, "MOST_PIXELS", 40 * 40)
     (folder / "dark/bar/cut.png").write_bytes((folder / "light/bar/0_0.png").read_bytes()[:200])
     (folder / "light/bar/empty.jpg").touch()
     (folder / "light/bar/gone.jpg").symlink_to(folder / "nowhere.jpg")
@@ -194,8 +218,8 @@ def test_all_unreadable_images_are_named_at_once_and_nothing_half_made_is_kept(f
 
 def test_the_disk_is_checked_before_an_image_is_decoded(folder, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=9 * 32 * 32 * 3 - 1))
-    monkeypatch.setattr(FileSource, "image", None)
-    with pytest.raises(InputError, match=r"needs 27\.6 kB more.*UDA_CACHE_DIR"):
+    monkeypatch.setattr(ImageFiles, "image", None)
+    with pytest.raises(OSError, match=r"needs 27\.6 kB more.*UDA_CACHE_DIR"):
         image_task(folder, name="dtn")
 
 

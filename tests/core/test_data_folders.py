@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests.support.commands import uda_sweep
 from tests.support.images import touch, write_domains
 from tests.support.layouts import write_benchmark
-from uda_core.data.dataset import Dataset
-from uda_core.data.folders import folder_entries
-from uda_core.data.sources import Entry
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.folders import folder_entries
+from uda_core.datasets.readers import Entry
 from uda_core.errors import InputError
 
 SPELLINGS = {
@@ -87,7 +87,7 @@ def test_sweeps_empty_folders_and_notes_beside_the_domains_are_none(tmp_path):
 
 
 def test_too_many_classes_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("uda_core.data.dataset.MOST_CLASSES", 2)
+    monkeypatch.setattr("uda_core.datasets.dataset.MOST_CLASSES", 2)
     with pytest.raises(InputError, match="at most 2 classes, not 3"):
         Dataset(str(touch(tmp_path, "a/x/1.jpg", "a/y/1.jpg", "a/z/1.jpg", "b/1.jpg"))).tasks()
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uda_core.data.splits import validation_mask
+from uda_core.datasets.splits import validation_mask
 
 
 def rows_of(sizes):

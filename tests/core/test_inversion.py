@@ -7,10 +7,10 @@ from uda_core.diagnostics import inversion
 
 
 def test_inverting_finds_the_picture_that_has_the_features():
-    painter, encoder = nn.Linear(2, 5), nn.Linear(5, 3)
-    pictures = painter(torch.randn(6, 2)).detach()
+    generator, encoder = nn.Linear(2, 5), nn.Linear(5, 3)
+    pictures = generator(torch.randn(6, 2)).detach()
     starts = torch.randn(6 * inversion._RESTARTS, 2)
-    found = inversion._invert(encoder(pictures).detach(), painter, encoder, starts, steps=500)
+    found = inversion._invert(encoder(pictures).detach(), generator, encoder, starts, steps=500)
     torch.testing.assert_close(found, pictures, rtol=0, atol=0.02)
 
 

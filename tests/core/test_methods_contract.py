@@ -8,7 +8,7 @@ from tests.support.networks import (
     assert_identical,
     inputs_seen_by,
 )
-from tests.support.runs import assert_same_state, reported
+from tests.support.runs import assert_same_state, batch_of, reported
 from uda_core.contract.checks import CHECKS, VARIANTS, run_check
 from uda_core.contract.toy import restored, small_trainer
 from uda_core.methods.registry import METHODS
@@ -68,7 +68,7 @@ def test_fine_tuning_resumes_bit_for_bit_from_the_same_backbone_and_crops(name, 
     assert any(not parameter.is_contiguous() for parameter in backbone.parameters())
     seen = inputs_seen_by(backbone)
     whole = unbroken.advance(3)
-    assert_identical(seen[0][:4], reference.data.batch(reference.settings, 0, 0).source)
+    assert_identical(seen[0][:4], batch_of(reference.data, reference.settings, 0, 0).source)
 
     broken.advance(1)
     resumed = restored(broken)

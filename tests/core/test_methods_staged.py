@@ -112,3 +112,19 @@ def test_adda_keeps_the_encoder_and_the_classifier_that_the_source_stage_ended_w
     assert_identical(snapshot(method.source_encoder.named_parameters()), encoder)
     assert_identical(snapshot(method.classifier.named_parameters()), classifier)
     assert not torch.equal(method.encoder[1][0].weight, encoder["1.0.weight"])
+
+
+def test_a_step_for_an_encoder_with_no_weights_trains_nothing_else(blobs):
+    once, often = (small_trainer("mcd", blobs, bottleneck=0, encoder_steps=steps) for steps in (1, 4))
+    for trainer in (once, often):
+        trainer.advance(3)
+    assert_identical(once.method.state_dict(), often.method.state_dict())
+
+
+def test_a_step_for_a_partly_frozen_network_trains_the_rest_of_it():
+    method = make_method("dan")
+    method.encoder[0].requires_grad_(False)
+    before = snapshot(method.named_parameters())
+    method.descend(method.objective(make_batch()).loss, method.encoder)
+    changed = {name for name, value in method.named_parameters() if not value.equal(before[name])}
+    assert changed == {"encoder.1.0.weight", "encoder.1.0.bias"}

@@ -41,7 +41,7 @@ class Step:
         self.source_features = method.encoder(batch.source)
         seen = inputs_seen_by(method.encoder)
         objective = Objective(None, {}, self.source_features, self.logits)
-        self.terms = method.proxy(method.encoder, method.classifier, batch, objective)
+        self.terms = method.added_losses[0](batch, objective).terms
         (self.mixed,) = seen
 
     def source_risk(self):
@@ -117,7 +117,7 @@ def test_rejected_rows_cannot_affect_the_mixed_pass(confident, pool, mix):
 @pytest.mark.parametrize("name", METHODS)
 def test_the_proxy_trains_the_encoder_and_its_own_head_only(name):
     method, batch = make_method(name, proxy=True, confidence=0.3), make_batch()
-    terms = method.proxy(method.encoder, method.classifier, batch, method.objective(batch))
+    terms = method.added_losses[0](batch, method.objective(batch)).terms
     assert reached(terms["proxy_loss"], method) == {"encoder", "proxy"}
 
 

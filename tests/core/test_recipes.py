@@ -6,11 +6,12 @@ import pytest
 import yaml
 
 from uda_core import recipes
-from uda_core.data.catalogue import BENCHMARKS
-from uda_core.data.dataset import OWN_DATA
+from uda_core.addons.registry import run_settings_class
+from uda_core.datasets.catalogue import BENCHMARKS
+from uda_core.datasets.dataset import OWN_DATA
 from uda_core.errors import InputError
+from uda_core.inputs.spec import Mode
 from uda_core.methods.registry import METHODS
-from uda_core.models.spec import Mode
 
 FACTS = {
     "method": list(METHODS),
@@ -116,7 +117,7 @@ def test_a_bad_setting_is_refused_in_one_line(method, overrides, message):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_search_ranges_are_valid_and_settings_are_described(method):
-    settings_class = METHODS[method].settings_class
+    settings_class = run_settings_class(METHODS[method])
     assert settings_class.search_range("lr")
     for name, field in settings_class.model_fields.items():
         assert field.description, name

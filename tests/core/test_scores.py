@@ -5,8 +5,8 @@ import pytest
 from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_mutual_info_score
 
-from uda_core.data.geometry import Geometry
-from uda_core.scores import SCORES, Outputs
+from uda_core.selection.geometry import Geometry
+from uda_core.selection.scores import SCORES, Outputs
 
 LABELS = np.arange(30) % 3
 

@@ -5,13 +5,11 @@ from safetensors.torch import load
 
 from tests.support.layouts import write_benchmark
 from tests.support.networks import assert_identical, snapshot
-from tests.support.runs import assert_same_state, image_task, reported
+from tests.support.runs import assert_same_state, image_task, prepared_task, reported
 from uda_core.contract.toy import LABELS, restored, small_trainer
-from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_tasks
-from uda_core.models.spec import BackboneSpec
+from uda_core.datasets.dataset import Dataset
 from uda_core.training import evaluation
-from uda_core.training.run import evenly_spaced
+from uda_core.training.result import evenly_spaced
 
 
 def test_steps_are_nesterov_sgd_on_the_decaying_rate_with_a_slower_backbone(resnet_task):
@@ -63,7 +61,7 @@ def test_terms_are_means_since_the_previous_evaluation(blobs):
     assert means == pytest.approx([np.mean(losses[:2]), np.mean(losses[2:])])
 
 
-def test_a_stretch_keeps_all_predictions_the_last_logits_and_the_features_asked_for(blobs):
+def test_a_result_keeps_all_predictions_the_last_logits_and_the_features_asked_for(blobs):
     arrays = small_trainer("dan", blobs, evaluations=2, feature_steps=(0, 6)).advance(6).arrays
     assert {name: values.shape for name, values in arrays.items()} == {
         **{f"{step}/{domain}_features": (90, 16) for step in (0, 6) for domain in ("source", "target")},
@@ -76,14 +74,14 @@ def test_a_stretch_keeps_all_predictions_the_last_logits_and_the_features_asked_
 
 
 def test_source_accuracy_is_measured_on_the_validation_rows(blobs):
-    progress = small_trainer("dan", blobs, steps=2).advance(2)
-    correct = progress.arrays["2/validation_logits"].argmax(1) == LABELS[:13]
-    assert progress.evaluations[0].scores["source_accuracy"] == correct.mean()
+    result = small_trainer("dan", blobs, steps=2).advance(2)
+    correct = result.arrays["2/validation_logits"].argmax(1) == LABELS[:13]
+    assert result.evaluations[0].scores["source_accuracy"] == correct.mean()
 
 
 def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
     (task,) = Dataset("digits", write_benchmark(tmp_path, "digits")).tasks("mnist:usps")
-    prepared = prepare_tasks([(task, BackboneSpec(name="lenet"))])[0]
+    prepared = prepared_task(task, name="lenet")
     swapped = prepared.model_copy(update={"target_test": prepared.source})
     usual, other = (small_trainer("dan", each, steps=2).advance(2) for each in (prepared, swapped))
     assert reported(usual) == reported(other)
@@ -94,15 +92,15 @@ def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
 def test_a_large_target_is_scored_on_a_sample_but_predicted_in_full(blobs, monkeypatch):
     monkeypatch.setattr(evaluation, "SCORED_TARGET_ROWS", 1)
     monkeypatch.delitem(evaluation.SCORES, "geometry")
-    progress = small_trainer("dan", blobs).advance(6)
-    assert len(progress.arrays["6/predictions"]) == 90
-    assert progress.evaluations[0].scores["infomax"] == pytest.approx(0)
+    result = small_trainer("dan", blobs).advance(6)
+    assert len(result.arrays["6/predictions"]) == 90
+    assert result.evaluations[0].scores["infomax"] == pytest.approx(0)
 
 
 def test_a_deadline_pauses_after_one_step_and_the_run_goes_on_unchanged(blobs):
     unbroken, paused = small_trainer("dada", blobs), small_trainer("dada", blobs)
-    progress = paused.advance(6, seconds=0)
-    assert (progress.step, progress.diverged, progress.evaluations) == (1, False, [])
+    result = paused.advance(6, seconds=0)
+    assert (result.step, result.diverged, result.evaluations) == (1, False, [])
     assert reported(restored(paused).advance(6)) == reported(unbroken.advance(6))
 
 
@@ -120,8 +118,8 @@ def test_broken_outputs_count_as_divergence_even_with_finite_losses(blobs, value
     trainer = small_trainer("source_only", blobs)
     # Only evaluation reads the running statistics.
     trainer.method.encoder[1][1].running_mean.fill_(-value)
-    progress = trainer.advance(6)
-    assert (progress.step, progress.diverged, progress.evaluations) == (6, True, [])
+    result = trainer.advance(6)
+    assert (result.step, result.diverged, result.evaluations) == (6, True, [])
 
 
 def test_lenet_learns_the_generated_images(shapes):

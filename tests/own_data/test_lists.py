@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.images import touch
-from uda_core.data.dataset import Dataset
-from uda_core.data.lists import list_entries
-from uda_core.data.locating import ImageFinder
-from uda_core.data.sources import Entry
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.lists import list_entries
+from uda_core.datasets.locating import ImageFinder
+from uda_core.datasets.readers import Entry
 from uda_core.errors import InputError
 
 LISTED = ("a.jpg", "with space 7.JPEG", "x,é.png", "cat/same.jpg", "dog/same.jpg", "bobcat/same.jpg")

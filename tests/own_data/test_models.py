@@ -8,18 +8,21 @@ import shutil
 import numpy as np
 import pytest
 from pyarrow import parquet
+from safetensors.numpy import load
 from scipy.special import softmax
+from torch import nn
 
+from sweeps.record.paths import rows_file
 from sweeps.record.store import Record
-from sweeps.record.truth import rows_file
 from tests.support.commands import TINY, uda_sweep
 from tests.support.images import CLASSES, write_classes
 from tests.support.tables import LABELS, named_columns, write_table
-from uda_core.data import prepare
 from uda_core.errors import InputError
 from uda_core.export.model import Model
+from uda_core.inputs.kinds import KINDS
+from uda_core.inputs.table import TableInput
 from uda_core.methods.registry import METHODS
-from uda_core.models.backbones import timm_network
+from uda_core.models.backbones import Backbone, timm_network
 
 FEW_STEPS = ("--steps", 8, "--set", "batch_size=4", "--set", "evaluations=1")
 SMALL_RESNET = ("--backbone", "test_resnet", "--set", "image_size=32")
@@ -80,7 +83,9 @@ def search(tables, tmp_path_factory):
 )
 def test_an_image_model_needs_no_cache_and_predicts_as_its_run_did(shapes, tmp_path, monkeypatch, words):
     monkeypatch.setenv("UDA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(prepare, "timm_network", lambda spec, download: timm_network(spec, download=False))
+    monkeypatch.setattr(
+        "uda_core.inputs.images.timm_network", lambda spec, download: timm_network(spec, download=False)
+    )
     record = train(shapes, tmp_path / "out", "--tasks", "dark:light", *words)
     succeed("export", record.folder, "--out", tmp_path / "model")
     shutil.rmtree(tmp_path / "cache")
@@ -196,8 +201,8 @@ def test_mistaken_commands_are_refused_and_lose_nothing(search, tables, shapes, 
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("model.json", b'"format": 1', b'"format": 2', "has format 2; .* upgrade"),
-        ("model.json", b'"bottleneck": 256', b'"bottleneck": 8', "do not fit"),
+        ("model.json", b'"format": 2', b'"format": 3', "has format 3; .* upgrade"),
+        ("model.json", b'"name": "classifier', b'"name": "other', "do not fit"),
         ("model.safetensors", b"F32", b"I32", "damaged"),
     ],
 )
@@ -217,7 +222,7 @@ def test_an_ensemble_averages_the_best_runs_probabilities(shapes, tmp_path, back
 
     record, model = Record(tmp_path / "out"), Model(tmp_path / "model")
     best = record.best_runs(0)[:3]
-    assert [each.origin.run for each in (model.card, *model.card.others)] == [str(run.key) for run in best]
+    assert [each.origin.run for each in model.card.members] == [str(run.key) for run in best]
     mean = np.mean([softmax(record.array(run, run.step, "target_logits"), axis=1) for run in best], axis=0)
     confidences = model.predict(shapes / "light")["confidence"].to_pylist()
     np.testing.assert_allclose(sorted(confidences), sorted(mean.max(1)), 1e-4)
@@ -227,3 +232,70 @@ def test_an_ensemble_averages_the_best_runs_probabilities(shapes, tmp_path, back
         ("--top", 2, "--run", "c000-t0-s0"): "not both",
     }.items():
         assert complaint in uda_sweep("export", tmp_path / "out", *flags).output
+
+
+def test_arms_may_differ_in_their_backbone_and_share_an_ensemble(shapes, tmp_path):
+    arms = "[{name: digit net, backbone: lenet}, {name: frozen, backbone: test_resnet, frozen: true}]"
+    (tmp_path / "space.yaml").write_text(
+        f"method: mdd\narms: {arms}\nseeds: 1\npretrained: false\nimage_size: 32"
+    )
+    run = (
+        "run",
+        "--space",
+        tmp_path / "space.yaml",
+        "--dataset",
+        shapes,
+        "--tasks",
+        "dark:light",
+        *FEW_STEPS,
+    )
+    assert "it defines the arm 'digit net'" in uda_sweep(*run, "--backbone", "dtn").output
+    succeed(*run, "--out", tmp_path / "out")
+    results = parquet.read_table(tmp_path / "out/results.parquet").to_pydict()
+    assert [name.split()[:2] for name in results["backbone"]] == [
+        ["lenet", "from"],
+        ["frozen", "test_resnet"],
+    ]
+    assert results["params.backbone_lr_ratio"] == [1, 0.1], "each has the recipe of its own backbone"
+
+    succeed("export", tmp_path / "out", "--top", 2, "--out", tmp_path / "model")
+    record = Record(tmp_path / "out")
+    mean = np.mean(
+        [softmax(record.array(run, 8, "target_logits"), axis=1) for run in record.runs.values()], axis=0
+    )
+    confidences = Model(tmp_path / "model").predict(shapes / "light")["confidence"].to_pylist()
+    np.testing.assert_allclose(sorted(confidences), sorted(mean.max(1)), 1e-4)
+
+
+def test_a_shipped_methods_model_needs_neither_its_class_nor_its_settings(tables, tmp_path, monkeypatch):
+    record = train(tables, tmp_path, method="mcd")
+    succeed("export", tmp_path)
+    assert b"head_width" not in (tmp_path / "models/a-b/model.json").read_bytes()
+    monkeypatch.delitem(METHODS, "mcd")
+    assert_the_sweeps_own(record, Model(tmp_path / "models/a-b").predict(tables / "b.csv"))
+
+
+def test_a_new_kind_of_input_needs_only_its_class_to_train_export_and_predict(tables, tmp_path, monkeypatch):
+    class Projected(TableInput):
+        kind = "projection"
+        has_frozen_network = True
+
+        def frozen_network(self, weights):
+            network = nn.Linear(4, 6)
+            nn.init.eye_(network.weight), nn.init.ones_(network.bias)
+            return Backbone(network, 6)
+
+        def width(self, frozen):
+            return frozen.width
+
+        @property
+        def cache_key(self):
+            return self.kind, super().cache_key
+
+    for name in list(KINDS):
+        monkeypatch.delitem(KINDS, name)
+    monkeypatch.setitem(KINDS, Projected.kind, Projected)
+    record = train(tables, tmp_path)
+    assert load(record.checkpoint(record.best_runs(0)[0]))["model/encoder.1.0.weight"].shape == (256, 6)
+    succeed("export", tmp_path)
+    assert_the_sweeps_own(record, Model(tmp_path / "models/a-b").predict(tables / "b.csv"))

@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests.support.commands import TINY, uda_sweep
 from tests.support.images import CLASSES, write_classes, write_domains
-from uda_core.data.dataset import Dataset
+from uda_core.datasets.dataset import Dataset
 from uda_core.errors import InputError
 
 CLASS_FIRST = np.column_stack([np.arange(60) % 3, np.random.default_rng(0).integers(6, size=(60, 5))])

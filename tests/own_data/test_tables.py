@@ -6,17 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.commands import uda_sweep
+from tests.support.runs import prepared_task
 from tests.support.tables import LABELS, NAMES, csv_lines, features, named_columns, write_table
-from uda_core.data.cache import Rows, cache_file
-from uda_core.data.dataset import Dataset
-from uda_core.data.prepare import prepare_tasks
-from uda_core.data.tables.source import TableSource
+from uda_core.cache import cache_file
+from uda_core.datasets.dataset import Dataset
+from uda_core.datasets.tables.format import ColumnChoices
+from uda_core.datasets.tables.reader import TableReader
 from uda_core.errors import InputError
-from uda_core.models.spec import TABLE
+from uda_core.inputs.rows import Rows
 
 ROWS, CLEAN = features("a"), named_columns("a")
 PATHS = [f"/data/{row}.jpg" for row in range(36)]
 WORDS = np.array(["ant", "bee", "cow"])[LABELS]
+
+
+def read(path):
+    return TableReader.read(path, ColumnChoices())
 
 
 def assert_clean(table, labels=LABELS):
@@ -28,11 +33,11 @@ def assert_clean(table, labels=LABELS):
 def read_csv(tmp_path_factory):
     path = tmp_path_factory.mktemp("csv") / "a.csv"
 
-    def read(content):
+    def read_content(content):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return TableSource.read(path)
+        return read(path)
 
-    return read
+    return read_content
 
 
 @given(
@@ -57,7 +62,7 @@ def test_csv_is_read_however_it_was_saved(read_csv, marks, header, ids, line_end
 def test_any_csv_is_read_or_refused_in_one_line(read_csv, content):
     try:
         table = read_csv(content)
-        assert table.values.shape == (len(table.entries()), table.format.width)
+        assert table.values.shape == (len(table.entries()), table.columns.width)
     except InputError as refusal:
         assert len(str(refusal).splitlines()) == 1
 
@@ -83,12 +88,12 @@ def test_any_csv_is_read_or_refused_in_one_line(read_csv, content):
     ],
 )
 def test_ids_and_labels_never_become_features(tmp_path, file, columns):
-    assert_clean(TableSource.read(write_table(tmp_path / file, columns)))
+    assert_clean(read(write_table(tmp_path / file, columns)))
 
 
 def test_a_last_column_of_repeated_words_is_the_label(tmp_path):
     table = write_table(tmp_path / "a.csv", named_columns("a", None) | {"species": WORDS})
-    assert_clean(TableSource.read(table), WORDS)
+    assert_clean(read(table), WORDS)
 
 
 def test_a_comma_that_may_mark_thousands_is_refused(read_csv):
@@ -98,7 +103,7 @@ def test_a_comma_that_may_mark_thousands_is_refused(read_csv):
 
 def test_whole_coordinates_are_no_labels(read_csv):
     table = read_csv("x,y\n1,0\n5,1\n7,1")
-    assert (table.format.names, table.roles.label) == (("x", "y"), None)
+    assert (table.columns.names, table.roles.label) == (("x", "y"), None)
 
 
 def test_classes_that_look_alike_are_pointed_out(tmp_path):
@@ -109,7 +114,7 @@ def test_classes_that_look_alike_are_pointed_out(tmp_path):
 
 def prepared(folder):
     (task,) = Dataset(str(folder)).tasks("a:b")
-    ready = prepare_tasks([(task, TABLE)])[0]
+    ready = prepared_task(task)
     return task, *(Rows(cache_file(name)).take(range(36)) for name in (ready.source, ready.target))
 
 
@@ -192,9 +197,9 @@ def test_a_file_that_was_cut_short_is_named(tmp_path, file):
     path = write_table(tmp_path / file, {"features": ROWS})
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match=f"{file} cannot be read"):
-        TableSource.read(path)
+        read(path)
 
 
 def test_pickled_arrays_are_never_loaded(tmp_path):
     with pytest.raises(InputError, match="allow_pickle"):
-        TableSource.read(write_table(tmp_path / "a.npz", {"X": ROWS, "y": WORDS.astype(object)}))
+        read(write_table(tmp_path / "a.npz", {"X": ROWS, "y": WORDS.astype(object)}))

@@ -41,7 +41,7 @@ def test_a_search_outlives_its_first_node_and_needs_no_shared_disk(cluster, tmp_
     assert "each with 1 thread and a GPU" in driver.output
 
     runs = Record(tmp_path / "out").runs.values()
-    assert any(len({stretch.worker for stretch in run.stretches}) == 2 for run in runs), "a checkpoint moved"
+    assert any(len({commit.worker for commit in run.commits}) == 2 for run in runs), "a checkpoint moved"
     for node in ("first", "second"):
         assert len(list((tmp_path / node).glob("features/*.arrow"))) == 2
 

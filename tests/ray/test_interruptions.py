@@ -45,7 +45,7 @@ def on_a_terminal(*flags):
 def still_holds(folder, kept):
     runs = Record(folder).runs if (folder / "sweep.json").exists() else {}
     assert {key: runs[key] for key in kept} == kept
-    assert all(len(run.stretches) == 1 for run in runs.values())
+    assert all(len(run.commits) == 1 for run in runs.values())
     return runs
 
 

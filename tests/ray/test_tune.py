@@ -22,12 +22,13 @@ from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.inline import run_inline
 from sweeps.execution.resources import Allocation, Limits, Machines, allocate
 from sweeps.execution.startup import isolate_ray, local_ray
-from sweeps.execution.trainable import DIVERGED_SCORE, Parcel, UdaTrainable
+from sweeps.execution.trainable import DIVERGED_SCORE, Payload, UdaTrainable
 from sweeps.execution.tuner import run_on_tune
 from sweeps.execution.worker import Failure
 from sweeps.record.opening import open_for_writing
 from sweeps.record.store import Record
 from sweeps.spaces.planning import make_plan, prepare_run
+from sweeps.spaces.runs import prepare
 from sweeps.spaces.schema import Space
 from tests.support.commands import outcomes
 
@@ -38,10 +39,11 @@ def private_ray():
         yield
 
 
-def sweep(folder, space, execute, observers=()):
+def sweep(folder, space, execute, on_commit=lambda _: None):
     planned = make_plan("test", Space.parse({"steps": 8, "evaluations": 2, "set": {"batch_size": 4}} | space))
-    with open_for_writing(folder, planned, "test", accept_code_change=False) as record:
-        coordinator = Coordinator(record, planned.prepare(), observers)
+    prepared = prepare(planned)
+    with open_for_writing(folder, prepared, "test", accept_code_change=False) as record:
+        coordinator = Coordinator(record, prepared, on_commit)
         execute(coordinator)
         coordinator.conclude()
     return record
@@ -96,19 +98,19 @@ def test_short_runs_share_a_gpu_on_reused_actors_and_fine_tune_as_they_would_inl
         tmp_path / "ray",
         space,
         on_tune(trials_per_gpu=2),
-        [lambda _: free_gpu.append(ray.available_resources().get("GPU", 0))],
+        lambda _: free_gpu.append(ray.available_resources().get("GPU", 0)),
     )
 
-    segments = Counter(stretch.worker for run in record.runs.values() for stretch in run.stretches)
-    assert len(segments) == 2
-    assert min(segments.values()) >= 3
+    jobs = Counter(commit.worker for run in record.runs.values() for commit in run.commits)
+    assert len(jobs) == 2
+    assert min(jobs.values()) >= 3
     assert min(free_gpu) == 0
 
     for arm in ("emixnet", "dada"):
         resumed = next(
             each
             for each in record.candidates
-            if each.arm == arm and len(record.run((each.number, 0, 0)).stretches) == 3
+            if each.arm == arm and len(record.run((each.number, 0, 0)).commits) == 3
         )
         alone = space | {"arms": [], "method": arm, "holdout": True, "set": resumed.setup.overrides}
         (unbroken,) = sweep(
@@ -127,17 +129,17 @@ def test_a_run_whose_worker_is_killed_goes_on(tmp_path, shapes):
                 actor.kill()
 
     space = {"dataset": str(shapes), "backbone": "lenet", "method": "mdd", "seeds": 2}
-    record = sweep(tmp_path, space, on_tune(max_concurrent=1), [kill_the_actor_once])
+    record = sweep(tmp_path, space, on_tune(max_concurrent=1), kill_the_actor_once)
     assert killed
     assert [record.is_done(run) for run in record.runs.values()] == [True] * 4
-    assert len({run.stretches[0].worker for run in record.runs.values()}) == 2
+    assert len({run.commits[0].worker for run in record.runs.values()}) == 2
 
 
 def test_a_run_that_is_out_of_memory_is_retried_with_a_larger_share(tmp_path, shapes, monkeypatch):
     class NeedsHalfAGpu(UdaTrainable):
         def step(self):
             if self.trial_resources.required_resources["GPU"] < 0.5:
-                return {"message": Parcel(Failure("torch.OutOfMemoryError", out_of_memory=True))}
+                return {"message": Payload(Failure("torch.OutOfMemoryError", out_of_memory=True))}
             return super().step()
 
     monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", NeedsHalfAGpu)
@@ -151,16 +153,16 @@ def test_runs_that_raise_are_tried_once_and_resume_from_a_moved_and_damaged_reco
 ):
     class RaisesPastARung(UdaTrainable):
         def setup(self, config):
-            assignment, depot = config["assignment"].take()
-            broken = replace(assignment, stop=-1) if assignment.checkpoint else assignment
-            super().setup({"assignment": Parcel((broken, depot))})
+            job, driver_cache = config["job"].take()
+            broken = replace(job, stop=-1) if job.checkpoint else job
+            super().setup({"job": Payload((broken, driver_cache))})
 
     space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "dan"}
     space |= {"search": {"lr": [0.01, 0.03]}}
     commits = []
     with monkeypatch.context() as patch:
         patch.setattr("sweeps.execution.tuner.UdaTrainable", RaisesPastARung)
-        record = sweep(tmp_path / "first", space, on_tune(max_concurrent=1), [commits.append])
+        record = sweep(tmp_path / "first", space, on_tune(max_concurrent=1), commits.append)
     failures = [run for run in commits if run.failure]
     assert len(failures) == len({run.key for run in failures}) == 2
     assert "cannot train to step -1" in failures[0].failure
@@ -183,6 +185,8 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
         steps=16,
         set={"batch_size": 4},
         evaluations=8,
+        # In so few steps the other scores are luck; this one grows with the rate.
+        score="infomax",
     )
     results = tune.Tuner(
         UdaTrainable,
@@ -193,8 +197,7 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
                 points_to_evaluate=[{"gamma": 2, "lr": lr} for lr in (0.02, 1e12, 0.001, 0.002, 0.003)],
             ),
             scheduler=ASHAScheduler(time_attr="step", max_t=16, grace_period=2, reduction_factor=2),
-            # In so few steps the other scores are luck; this one grows with the rate.
-            metric="infomax",
+            metric="score",
             mode="max",
             num_samples=6,
             max_concurrent_trials=1,
@@ -209,7 +212,7 @@ def test_the_trainable_works_under_a_stock_tuner(tmp_path, shapes):
     assert (diverged["diverged"], diverged["score"]) == (True, DIVERGED_SCORE)
     assert any(each["step"] < 16 and not each["diverged"] for each in others)
     assert results.get_best_result().metrics["infomax"] >= first["infomax"] > DIVERGED_SCORE
-    assert first["score"] == first["geometry"]
+    assert first["score"] == first["infomax"] != first["geometry"]
     assert os.listdir(results[0].checkpoint.path) == ["checkpoint.safetensors"]  # noqa: PTH208
 
 

@@ -13,14 +13,15 @@ import pytest
 from pyarrow import parquet
 from safetensors.numpy import save
 
-from sweeps.record.entries import FORMAT
+from sweeps.record import schema
 from tests.support.commands import uda_sweep
+from uda_core.export import card as card_schema
 from uda_core.export.model import Model
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", range(1, schema.FORMAT + 1))
 def test_a_stored_record_gives_the_results_that_it_gave(number, tmp_path):
     stored = HERE / f"format{number}"
     shutil.copytree(
@@ -34,11 +35,11 @@ def test_a_stored_record_gives_the_results_that_it_gave(number, tmp_path):
         assert parquet.read_table(copy / name, columns=then.column_names).to_pylist() == then.to_pylist()
 
 
-def test_a_model_of_format_1_predicts(tmp_path):
-    weights = save(
-        {"classifier.weight": np.eye(2, dtype=np.float32), "classifier.bias": np.zeros(2, np.float32)}
-    )
-    card = json.loads((HERE / "format1/models/lab-field/model.json").read_text())
+@pytest.mark.parametrize("number", range(1, card_schema.FORMAT + 1))
+def test_a_stored_model_predicts(number, tmp_path):
+    head = "classifier" if number == 1 else "members.0.classifier"
+    weights = save({f"{head}.weight": np.eye(2, dtype=np.float32), f"{head}.bias": np.zeros(2, np.float32)})
+    card = json.loads((HERE / f"format{number}/models/lab-field/model.json").read_text())
     (tmp_path / "model.safetensors").write_bytes(weights)
     (tmp_path / "model.json").write_text(
         json.dumps(card | {"weights_sha256": hashlib.sha256(weights).hexdigest()})

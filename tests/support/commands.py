@@ -7,12 +7,12 @@ from unittest import mock
 
 import pytest
 
-from sweeps.cli import executing
 from sweeps.cli.app import main
-from sweeps.cli.terminal import console
+from sweeps.execution import placing
 from sweeps.execution.inline import run_inline
 from sweeps.record.store import Record
 from sweeps.reports import outputs
+from sweeps.terminal.console import console
 
 TINY = ("--backbone", "lenet", "--steps", "8", "--set", "batch_size=4", "--set", "evaluations=2")
 
@@ -30,11 +30,9 @@ def uda_sweep(*words, page=False):
     """
     output = io.StringIO()
     with (
-        mock.patch.object(
-            executing, "_run_on_ray", lambda coordinator, *_: run_inline(coordinator, threads=1)
-        ),
+        mock.patch.object(placing, "run_on_ray", lambda coordinator, *_: run_inline(coordinator, threads=1)),
         mock.patch.object(outputs, "write_report", outputs.write_report if page else lambda _: None),
-        mock.patch("sweeps.cli.executing.local_cores", lambda: 1),
+        mock.patch("sweeps.execution.placing.local_cores", lambda: 1),
         mock.patch.object(console, "_file", output),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),

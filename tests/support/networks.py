@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from tests.support.plain import assert_close, cross_entropy
+from uda_core.addons.proxy import Proxy
 from uda_core.contract.toy import CPU, small_settings
 from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import METHODS
@@ -17,7 +18,11 @@ def make_method(name, *, dropout=False, **overrides):
     torch.manual_seed(1)
     backbone = nn.Sequential(nn.Linear(INPUTS, 10), nn.BatchNorm1d(10), nn.Tanh())
     backbone.width = 10
-    method = METHODS[name](small_settings(name, **overrides), backbone, TaskSize(CLASSES, ROWS, ROWS), CPU)
+    settings = small_settings(name, **overrides)
+    method = METHODS[name](settings, backbone, TaskSize(CLASSES, ROWS, ROWS))
+    if settings.proxy:
+        Proxy(method, data=None)
+    method.optimizers = method.make_optimizers()
     for layer in method.modules():
         if isinstance(layer, nn.Dropout) and not dropout:
             layer.p = 0

@@ -119,7 +119,7 @@ def test_a_long_run_is_committed_as_it_goes_with_the_same_result(tmp_path, shape
     monkeypatch.setattr(coordinator, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     uda_sweep(*flags, "--out", "pieces")
     (whole,), (pieces,) = (Record(tmp_path / name).runs.values() for name in ("whole", "pieces"))
-    assert (len(whole.stretches), len(pieces.stretches)) == (1, 8)
+    assert (len(whole.commits), len(pieces.commits)) == (1, 8)
     assert [(each.scores, each.terms) for each in pieces.evaluations] == [
         (each.scores, each.terms) for each in whole.evaluations
     ]

@@ -13,7 +13,7 @@ from tests.support.manual import python_blocks
 from uda_core.contract.checks import Breach, check_method
 from uda_core.errors import InputError
 from uda_core.export.model import Model
-from uda_core.methods.own import MOST_BYTES, OWN_METHODS
+from uda_core.methods.own import MOST_BYTES
 
 EXAMPLE = python_blocks("extending.md")[0]
 
@@ -22,8 +22,6 @@ EXAMPLE = python_blocks("extending.md")[0]
 def coral(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("coral.py").write_text(EXAMPLE)
-    yield
-    OWN_METHODS.clear()
 
 
 @pytest.fixture
@@ -117,7 +115,6 @@ def test_a_record_runs_no_code_and_a_model_only_when_trusted(on_shapes, shapes):
     assert uda_sweep("train", "--method", "coral.py", *on_shapes).status == 0
     for name in ("coral.py", "ran"):
         Path(name).unlink()
-    OWN_METHODS.clear()
     for command in (
         ("status", "out"),
         ("report", "out"),
@@ -138,12 +135,12 @@ def test_a_method_joins_a_finished_leaderboard_and_only_it_is_trained(on_shapes)
     Path("board.yaml").write_text(f"arms: {arms}\nsearch: [lr, own]\nsamples: 2\nseeds: 2\nranked: true")
     command = ("run", "--space", "board.yaml", *on_shapes)
     assert uda_sweep(*command).status == 0
-    before = {key: run.stretches for key, run in Record(Path("out")).runs.items()}
+    before = {key: run.commits for key, run in Record(Path("out")).runs.items()}
     finished = uda_sweep(*command, "--add-method", "coral.py")
     assert finished.status == 0, finished.output
 
     record = Record(Path("out"))
-    assert {key: record.runs[key].stretches for key in before} == before
+    assert {key: record.runs[key].commits for key in before} == before
     assert {record.candidates[key.candidate].arm for key in record.runs.keys() - before.keys()} == {"coral"}
     assert [list(arm.axes) for arm in record.plan.arms] == [
         ["lr"],

@@ -3,12 +3,14 @@ import shutil
 
 import pytest
 
-from sweeps.record import opening
 from sweeps.record.store import Record
 from tests.support.commands import TINY, uda_sweep
 from tests.support.images import picture
 from tests.support.simulation import GAMMA_SEARCH, simulated
+from uda_core.addons import registry
+from uda_core.addons.base import Addon
 from uda_core.errors import InputError
+from uda_core.settings import Strict
 
 
 @pytest.fixture
@@ -60,12 +62,42 @@ def test_changed_data_is_refused(train):
 
 def test_changed_code_is_refused_unless_accepted_and_each_run_names_its_own(train, tmp_path, monkeypatch):
     train("--out", "out")
-    for module in ("opening", "provenance"):
-        monkeypatch.setattr(f"sweeps.record.{module}.code_fingerprint", lambda: "edited")
+    monkeypatch.setattr("sweeps.record.provenance.code_fingerprint", lambda *_: "edited")
     assert "--accept-code-change" in train("--out", "out", "--seeds", 2).output
     assert train("--out", "out", "--seeds", 2, "--accept-code-change").status == 0
-    old, new = (run.stretches[0].code for run in Record(tmp_path / "out").runs.values())
+    old, new = (run.commits[0].code for run in Record(tmp_path / "out").runs.values())
     assert (old != "edited", new) == (True, "edited")
+
+
+@pytest.fixture
+def new_setting(monkeypatch):
+    """Call it to move on to a version in which every method has one more setting."""
+
+    class SmoothingSettings(Strict):
+        smoothing: float = 0
+
+    class Smoothing(Addon):
+        name = switch = "smoothing"
+        settings_class = SmoothingSettings
+
+    def add():
+        monkeypatch.setattr(registry, "ADDONS", (*registry.ADDONS, Smoothing))
+        registry.run_settings_class.cache_clear()
+
+    yield add
+    registry.run_settings_class.cache_clear()
+
+
+def test_a_record_from_before_a_new_setting_resumes_while_that_has_its_default(train, new_setting, tmp_path):
+    train()
+    (folder,) = (tmp_path / "runs").iterdir()
+    new_setting()
+    assert "arms.mdd.smoothing was 0, now 0.1" in train("--out", folder, "--set", "smoothing=0.1").output
+    assert "Resuming from 8 steps" in train("--seeds", 2).output
+    assert list((tmp_path / "runs").iterdir()) == [folder]
+    assert Record(folder).plan.arms[0].setup.settings["smoothing"] == 0
+    assert len(Record(folder).runs) == 2
+    assert uda_sweep("export", folder).status == 0
 
 
 def test_a_folder_with_other_files_is_left_alone(train, tmp_path):
@@ -84,7 +116,7 @@ def test_a_second_sweep_cannot_write_to_a_running_one(tmp_path, shapes):
 
 def test_a_record_from_a_later_version_says_to_upgrade(train, tmp_path):
     train("--out", "out")
-    header = tmp_path / "out" / opening.HEADER
+    header = tmp_path / "out" / "sweep.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
     assert "has format 99" in uda_sweep("status", "out").output
 

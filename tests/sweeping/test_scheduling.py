@@ -10,6 +10,7 @@ from pyarrow import parquet
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.results import Results
 from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, near_gamma_three, simulate, simulated
+from uda_core.selection.scores import SCORES
 
 
 def rows(record):
@@ -55,7 +56,9 @@ def test_any_order_and_any_crashes_lose_and_repeat_nothing(
         if not any(run.diverged for run in runs):
             assert len({run.step for run in runs}) == 1, "all of a candidate's runs stop at one rung"
         if all(record.is_done(run) for run in runs):
-            finished[candidate.number] = np.mean([run.evaluations[-1].scores["class_ami"] for run in runs])
+            finished[candidate.number] = np.mean(
+                [run.evaluations[-1].scores[record.plan.score] for run in runs]
+            )
         else:
             assert candidate.role == "search"
     assert record.outcome.winners == {"emixnet": max(finished, key=finished.get)}
@@ -111,6 +114,32 @@ def test_source_only_wins_when_adapting_scores_worse(tmp_path, shapes):
         lambda run, _: 0.2 + 0.5 * (run.method == "source_only"),
     )
     assert [row["method"] for row in rows(record) if row["selected"]] == ["source_only"]
+
+
+@pytest.mark.parametrize("score", [*SCORES, "oracle"])
+def test_the_chosen_score_decides_who_goes_on_and_who_wins(tmp_path, shapes, score):
+    favourites = {name: 10 + place for place, name in enumerate([*SCORES, "accuracy"])}
+
+    def each_has_its_favourite(run, step):
+        return {
+            name: 0.9 if run.settings.get("gamma") == gamma else 0.3 for name, gamma in favourites.items()
+        }
+
+    space = {"method": "mdd", "search": {"gamma": list(favourites.values())}, "score": score}
+    results = rows(simulate(tmp_path, shapes, space, each_has_its_favourite))
+    (winner,) = (row for row in results if row["selected"])
+    assert winner["params.gamma"] == favourites["accuracy" if score == "oracle" else score]
+    assert "pruned" in {row["status"] for row in results}
+
+
+@pytest.mark.parametrize(("choices", "first"), [([0.5, 0.001, 0.03], 0.03), ([0.1, 0.015, 0.001], 0.015)])
+def test_a_tuned_arm_starts_at_the_choice_nearest_its_recipes_value(tmp_path, shapes, choices, first):
+    arms = [{"name": "a"}, {"name": "b"}]
+    record = simulate(
+        tmp_path, shapes, {"method": "dan", "arms": arms, "search": {"lr": choices}, "samples": 1}
+    )
+    assert record.plan.arms[0].setup.settings["lr"] == 0.02
+    assert [each.point for each in record.candidates if each.proposed] == [{"lr": first}] * 2
 
 
 def test_a_candidate_is_judged_on_the_mean_of_its_tasks_and_seeds(tmp_path, shapes):

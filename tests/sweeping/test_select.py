@@ -5,7 +5,7 @@ import pytest
 from pyarrow import parquet
 
 from tests.support.commands import TINY, uda_sweep
-from uda_core.scores import SCORES
+from uda_core.selection.scores import SCORES
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ from unittest import mock
 import psutil
 import pytest
 
-from sweeps.cli import launch
 from sweeps.record.store import Record
 from sweeps.reports.tracking.project import Project
 from sweeps.reports.tracking.publisher import publishing
+from sweeps.terminal.launch import launch
 from tests.support.commands import uda_sweep
 from tests.tracking.reading import assert_mirrors, table
 

@@ -10,11 +10,12 @@ import torch
 from safetensors.torch import load
 from torch import Tensor, nn
 
-from uda_core.contract.toy import CPU, LABELS, restored, small_trainer, toy_task
+from uda_core.addons.registry import run_settings_class
+from uda_core.contract.toy import LABELS, restored, small_trainer, toy_task
 from uda_core.errors import one_line
 from uda_core.methods.base import PREDICTING, TaskSize
 from uda_core.methods.own import is_file_name
-from uda_core.methods.registry import add_method
+from uda_core.methods.registry import find_method, read_method
 from uda_core.models.backbones import Backbone
 from uda_core.settings import Value
 from uda_core.training.trainer import Trainer
@@ -41,9 +42,9 @@ def _require(condition: object, otherwise: str) -> None:
 
 
 def it_learns_an_easy_task(new_trainer: NewTrainer) -> None:
-    progress = new_trainer(steps=120, lr=0.05).advance(120)
-    _require(not progress.diverged, "a loss or a logged term was not finite")
-    accuracy = (progress.arrays["120/predictions"] == LABELS).mean()
+    result = new_trainer(steps=120, lr=0.05).advance(120)
+    _require(not result.diverged, "a loss or a logged term was not finite")
+    accuracy = (result.arrays["120/predictions"] == LABELS).mean()
     _require(accuracy > _LEAST_ACCURACY, f"it got {accuracy:.0%} of the target's three clusters right")
 
 
@@ -66,8 +67,11 @@ def a_step_logs_the_same_scalars_and_never_waits_for_the_device(new_trainer: New
     """Meta tensors hold no values, so `.item()`, `if tensor` and indexing by a mask all raise."""
     trainer = new_trainer()
     batch = trainer.batch()
-    moved = {name: each.to("meta") for name, each in vars(batch).items() if isinstance(each, Tensor)}
-    batch = replace(batch, **{name: each for name, each in moved.items() if not name.endswith("_rows")})  # type: ignore[arg-type]
+    for holder in (batch, *trainer.addons):
+        tensors = {name: each for name, each in vars(holder).items() if isinstance(each, Tensor)}
+        vars(holder).update(
+            {name: each.to("meta") for name, each in tensors.items() if not name.endswith("_rows")}
+        )
     method = trainer.method.to("meta")
     method.optimizers = []
     steps = [method.update(replace(batch, progress=progress)) for progress in _STAGES]
@@ -94,17 +98,17 @@ def a_resumed_run_equals_an_unbroken_one(new_trainer: NewTrainer) -> None:
 
 
 def divergence_stops_the_run(new_trainer: NewTrainer) -> None:
-    progress = new_trainer(steps=1000, lr=1e12).advance(100)
-    _require(progress.diverged and not progress.evaluations, "a rate of 1e12 left all of its terms finite")
+    result = new_trainer(steps=1000, lr=1e12).advance(100)
+    _require(result.diverged and not result.evaluations, "a rate of 1e12 left all of its terms finite")
 
 
 def the_encoder_and_the_classifier_predict_alone(new_trainer: NewTrainer) -> None:
-    """They are all that an exported model has."""
+    """An exported model has no other networks."""
     trainer = new_trainer()
     trainer.advance(6)
-    trained, inputs = trainer.method.eval(), trainer.data.batch(trainer.settings, 0, 0).target
+    trained, inputs = trainer.method.eval(), next(trainer.data.in_order(trainer.data.target, range(8)))
     size = TaskSize(trained.size.classes, 1, 1)
-    fresh = type(trained)(trainer.settings, Backbone(nn.Identity(), inputs.shape[1]), size, CPU).eval()
+    fresh = type(trained)(trainer.settings, Backbone(nn.Identity(), inputs.shape[1]), size).eval()
     weights = {name: value for name, value in trained.state_dict().items() if name.startswith(PREDICTING)}
     fresh.load_state_dict(weights, strict=False)
     same = torch.equal(fresh.classifier(fresh.encoder(inputs)), trained.classify(inputs)[1])
@@ -112,9 +116,9 @@ def the_encoder_and_the_classifier_predict_alone(new_trainer: NewTrainer) -> Non
 
 
 def its_search_ranges_are_valid(new_trainer: NewTrainer) -> None:
-    settings = new_trainer().settings
-    for name in settings.own_searchable():
-        span = settings.search_range(name)
+    settings_class = new_trainer().method.settings_class
+    for name in settings_class.own_searchable():
+        span = settings_class.search_range(name)
         assert span
         _require(span.low < span.high and (span.low > 0 or not span.log), f"{name} has no usable range")
         for end in (span.low, span.high):
@@ -133,12 +137,13 @@ CHECKS = (
 
 
 def run_check(check: Callable[[NewTrainer], None], method: str, variant: str) -> None:
-    check(partial(small_trainer, add_method(method), toy_task(), **VARIANTS[variant]))  # type: ignore[arg-type]
+    check(partial(small_trainer, method, toy_task(), **VARIANTS[variant]))  # type: ignore[arg-type]
 
 
 def breaches(method: str) -> Iterator[tuple[str, str | None]]:
     """Each check in words, and what went wrong if anything did. `method` is a name or a file."""
-    add_method(method)
+    # A file that cannot be loaded is bad input, and not a breach.
+    run_settings_class(find_method(*read_method(method)))
     for check in CHECKS:
         found = (_breach(check, method, variant) for variant in VARIANTS)
         yield check.__name__.replace("_", " "), next(filter(None, found), None)

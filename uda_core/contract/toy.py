@@ -6,14 +6,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from uda_core.data.cache import cached, write_rows
-from uda_core.data.prepare import prepare_geometry
-from uda_core.data.prepared import PreparedTask
-from uda_core.files import digest
-from uda_core.methods.registry import find_method
-from uda_core.models.spec import TABLE
+from uda_core.addons.registry import run_settings_class
+from uda_core.cache import cache_name, cached
+from uda_core.datasets.tables.format import ColumnFormat
+from uda_core.inputs.prepare import prepare_geometry
+from uda_core.inputs.prepared import PreparedTask
+from uda_core.inputs.rows import write_rows
+from uda_core.inputs.table import TableInput
+from uda_core.methods.own import OwnMethod
+from uda_core.methods.registry import find_method, read_method
 from uda_core.settings import Settings, Value
-from uda_core.training.run import RunSpec, evenly_spaced
+from uda_core.training.device import local_extractor
+from uda_core.training.result import evenly_spaced
+from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -24,7 +29,8 @@ _SMALL = {"bottleneck": 16, "head_width": 16, "discriminator_width": 16, "small_
 
 
 def _stored(rows: NDArray[Any]) -> str:
-    return cached(f"tables/{digest(rows.tolist())}.arrow", lambda path: write_rows(path, rows, "toy task"))
+    name = cache_name("tables/{}.arrow", rows.tolist(), version=TableInput.cache_version)
+    return cached(name, lambda path: write_rows(path, rows, "toy task"))
 
 
 def toy_task() -> PreparedTask:
@@ -32,23 +38,22 @@ def toy_task() -> PreparedTask:
     random = np.random.default_rng(0)
     centres = 3 * np.eye(12)[LABELS]
     source, target = (centres + shift + random.normal(0, 0.4, centres.shape) for shift in (0, 0.3))
-    task = PreparedTask(
-        name="here->there",
-        classes=3,
-        backbone=TABLE,
-        weights=None,
-        pixels=None,
-        source=_stored(source.astype(np.float16)),
-        source_labels=_stored(np.array([LABELS, IN_VALIDATION]).T),
-        target=_stored(target.astype(np.float16)),
-        target_test=None,
-        geometry="",
+    kind = TableInput(
+        preprocessing=ColumnFormat(names=(), mean=(0,) * 12, scale=(1,) * 12, ends_in_fractions=True)
     )
-    return task.model_copy(update={"geometry": prepare_geometry(task)})
+    files = {
+        "source": _stored(source.astype(np.float16)),
+        "source_labels": _stored(np.array([LABELS, IN_VALIDATION]).T),
+        "target": _stored(target.astype(np.float16)),
+    }
+    geometry = prepare_geometry(kind, **files, extractor=local_extractor)
+    return PreparedTask(
+        name="here->there", classes=3, input=kind, weights=None, target_test=None, geometry=geometry, **files
+    )
 
 
-def small_settings(method: str, **overrides: Value) -> Settings:
-    settings_class = find_method(method).settings_class
+def small_settings(method: str, own: OwnMethod | None = None, /, **overrides: Value) -> Settings:
+    settings_class = run_settings_class(find_method(method, own))
     small = {name: value for name, value in _SMALL.items() if name in settings_class.model_fields}
     return settings_class.parse(small | overrides)
 
@@ -63,9 +68,12 @@ def small_trainer(
     device: torch.device = CPU,
     **overrides: Value,
 ) -> Trainer:
-    settings = small_settings(method, **{"steps": 6, "batch_size": 8, "lr": 0.02} | overrides)
+    """`method` is a name or a file."""
+    name, own = read_method(method)
+    settings = small_settings(name, own, **{"steps": 6, "batch_size": 8, "lr": 0.02} | overrides)
     spec = RunSpec(
-        method=method,
+        method=name,
+        own_method=own,
         settings=settings.model_dump(),
         task=task,
         seed=seed,

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uda_core.methods.dada import DADA, PRIORS, numbered_priors
+from uda_core.models.spec import PixelFormat
 from uda_core.seeding import seed_torch
+from uda_core.training.batches import draw_batch
 from uda_core.training.trainer import Trainer
 
 _NOISE, _CHANNELS = 32, 32
@@ -23,7 +25,7 @@ _ROWS_A_CLASS, _MOST_ROWS = 5, 50
 _RESTARTS = 4
 
 
-def _painter(channels: int, side: int) -> nn.Module:
+def _gan_generator(channels: int, side: int) -> nn.Module:
     """DCGAN's generator (Radford et al. 2016), at its smallest."""
     return nn.Sequential(
         nn.Linear(_NOISE, 2 * _CHANNELS * (side // 4) ** 2),
@@ -33,7 +35,7 @@ def _painter(channels: int, side: int) -> nn.Module:
     )
 
 
-def _critic(channels: int, side: int) -> nn.Module:
+def _gan_discriminator(channels: int, side: int) -> nn.Module:
     return nn.Sequential(
         *(nn.Conv2d(channels, _CHANNELS, 4, 2, 1), nn.LeakyReLU(0.2)),
         *(nn.Conv2d(_CHANNELS, 2 * _CHANNELS, 4, 2, 1), nn.LeakyReLU(0.2)),
@@ -42,37 +44,39 @@ def _critic(channels: int, side: int) -> nn.Module:
 
 
 def _train_gan(trainer: Trainer) -> nn.Module:
-    data, pixels = trainer.data, trainer.spec.task.pixels
-    assert pixels
-    painter, critic = (make(pixels.channels, pixels.size).to(data.device) for make in (_painter, _critic))
-    painting, judging = (
-        torch.optim.Adam(each.parameters(), 1e-3, (0.5, 0.999)) for each in (painter, critic)
+    data, pixels = trainer.data, trainer.spec.task.input.preprocessing
+    assert isinstance(pixels, PixelFormat)
+    generator, discriminator = (
+        make(pixels.channels, pixels.size).to(data.device) for make in (_gan_generator, _gan_discriminator)
     )
-    plain = trainer.settings.model_copy(
-        update={"crop": "none", "batch_size": _GAN_BATCH, "second_view_weight": 0}
+    generator_optimizer, discriminator_optimizer = (
+        torch.optim.Adam(each.parameters(), 1e-3, (0.5, 0.999)) for each in (generator, discriminator)
     )
+    plain = trainer.settings.model_copy(update={"crop": "none", "batch_size": _GAN_BATCH})
     for step in range(min(_MOST_GAN_STEPS, trainer.settings.steps)):
-        real = data.batch(plain, trainer.spec.seed, step).target
-        fake = painter(torch.randn(len(real), _NOISE, device=data.device))
-        judging.zero_grad()
-        (functional.softplus(-critic(real)) + functional.softplus(critic(fake.detach()))).mean().backward()
-        judging.step()
-        painting.zero_grad()
-        functional.softplus(-critic(fake)).mean().backward(inputs=list(painter.parameters()))
-        painting.step()
-    return painter.eval()
+        real = draw_batch(data, plain, trainer.spec.seed, step)[0].target
+        fake = generator(torch.randn(len(real), _NOISE, device=data.device))
+        discriminator_optimizer.zero_grad()
+        (
+            functional.softplus(-discriminator(real)) + functional.softplus(discriminator(fake.detach()))
+        ).mean().backward()
+        discriminator_optimizer.step()
+        generator_optimizer.zero_grad()
+        functional.softplus(-discriminator(fake)).mean().backward(inputs=list(generator.parameters()))
+        generator_optimizer.step()
+    return generator.eval()
 
 
-def _invert(wanted: Tensor, painter: nn.Module, encoder: nn.Module, starts: Tensor, steps: int) -> Tensor:
+def _invert(wanted: Tensor, generator: nn.Module, encoder: nn.Module, starts: Tensor, steps: int) -> Tensor:
     """For each row of `wanted`, the picture with the nearest features, over its starting noises."""
     noise, goals = starts.clone().requires_grad_(), wanted.repeat_interleave(_RESTARTS, 0)
     optimizer = torch.optim.Adam([noise], 0.05)
     for _ in range(steps):
         optimizer.zero_grad()
-        (encoder(painter(noise)) - goals).square().sum().backward(inputs=[noise])
+        (encoder(generator(noise)) - goals).square().sum().backward(inputs=[noise])
         optimizer.step()
     with torch.no_grad():
-        pictures: Tensor = painter(noise)
+        pictures: Tensor = generator(noise)
         best = (encoder(pictures) - goals).norm(dim=1).view(-1, _RESTARTS).argmin(1)
         return pictures.view(-1, _RESTARTS, *pictures.shape[1:])[torch.arange(len(wanted)), best]
 
@@ -85,7 +89,7 @@ def _source_rows(labels: Tensor) -> list[int]:
 
 
 def pseudo_domain_pictures(trainer: Trainer) -> dict[str, NDArray[Any]]:
-    """Of a finished run; nothing unless it has pseudo domains.
+    """The arrays of the figure, from a finished run. Empty unless the run has pseudo domains.
 
     The first axis is the control, then the priors: the lowest, the one estimated nearest the target, and
     the highest. A residual is the distance from the wanted features, as a share of their length.
@@ -94,7 +98,7 @@ def pseudo_domain_pictures(trainer: Trainer) -> dict[str, NDArray[Any]]:
     if not isinstance(method, DADA) or not method.settings.m:
         return {}
     seed_torch(data.device, trainer.spec.seed, trainer.spec.task.name, "inversion")
-    painter, rows = _train_gan(trainer), _source_rows(data.labels)
+    generator, rows = _train_gan(trainer), _source_rows(data.labels)
     originals = torch.cat(list(data.in_order(data.source, rows)))
     method.eval()
     with torch.no_grad():
@@ -105,7 +109,7 @@ def pseudo_domain_pictures(trainer: Trainer) -> dict[str, NDArray[Any]]:
     # The same for every kind of feature, so that pictures differ only as the features do.
     starts = torch.randn(_RESTARTS * len(rows), _NOISE, device=data.device)
     steps = min(_MOST_SEARCH_STEPS, trainer.settings.steps)
-    pictures = torch.stack([_invert(each, painter, method.encoder, starts, steps) for each in wanted])
+    pictures = torch.stack([_invert(each, generator, method.encoder, starts, steps) for each in wanted])
     with torch.no_grad():
         features, logits = (
             each.unflatten(0, (len(wanted), -1)) for each in method.classify(pictures.flatten(0, 1))

@@ -1,1 +1,1 @@
-"""A trained model as two files, and predicting with it. Nothing here needs a cache, a download or Ray."""
+"""An exported model: its two files, and predicting with it. Predicting needs no cache, download or Ray."""

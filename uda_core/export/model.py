@@ -1,34 +1,31 @@
-"""An exported model, ready to label images or the rows of a table."""
+"""An exported model, ready to label new data."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from uda_core.data.augment import to_inputs
-from uda_core.data.decoding import BATCH, decoded_batches
-from uda_core.data.discovery import finder_for
-from uda_core.data.folders import IMAGE_SUFFIXES, folder_entries
-from uda_core.data.lists import list_entries
-from uda_core.data.prepare import frozen_features
-from uda_core.data.sources import Entry, FileSource, Source
-from uda_core.data.tables.files import TABLE_SUFFIXES
-from uda_core.data.tables.source import TableSource
+from uda_core.addons.registry import run_settings_class
 from uda_core.errors import InputError, one_line
-from uda_core.export.card import Member, own_method_file, read_model
-from uda_core.methods.base import Method, TaskSize
+from uda_core.export import layers
+from uda_core.export.card import Member
+from uda_core.export.folder import own_method_file, read_model
+from uda_core.inputs.kinds import KINDS
+from uda_core.methods.base import TaskSize
 from uda_core.methods.own import OwnMethod
-from uda_core.methods.registry import find_method
-from uda_core.models.backbones import Backbone, build_backbone, check_backbone
-from uda_core.models.spec import ColumnFormat, PixelFormat
-from uda_core.training.machine import best_device
+from uda_core.models.backbones import Backbone
+from uda_core.training.device import best_device
 
 
-class Model:
+class Model(nn.Module):
+    """Loads the folder that `uda-sweep export` wrote, by default onto a GPU if there is one.
+
+    A model of a user's method holds that method's file, and is loaded only with `trust_code`.
+    """
+
     def __init__(
         self,
         folder: str | PathLike[str],
@@ -36,94 +33,83 @@ class Model:
         *,
         trust_code: bool = False,
     ) -> None:
-        """`folder` is what `uda-sweep export` wrote. `trust_code` lets a user's method in it be run."""
+        super().__init__()
         self._folder, self._trust_code = Path(folder).expanduser(), trust_code
         self.card, weights = read_model(self._folder)
-        self.device = torch.device(device) if device else best_device()
-        # Building draws initial weights, which must not disturb the caller's random numbers.
-        with torch.random.fork_rng(devices=[]):
-            self._members, self._networks = self._build()
+        self.frozen, self.members = nn.ModuleList(), nn.ModuleList()
         try:
-            self._networks.load_state_dict(weights)
-        except RuntimeError as error:
-            raise InputError(f"the weights in {folder} do not fit its settings: {one_line(error)}") from None
-        self._networks.to(self.device).eval()
+            # Building draws initial weights, which must not disturb the caller's random numbers.
+            with torch.random.fork_rng(devices=[]):
+                self._build(weights)
+        except (KeyError, RuntimeError) as error:
+            raise InputError(f"the weights in {folder} do not fit its card: {one_line(error)}") from None
+        self.to(device or best_device()).eval()
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, *batches: Tensor) -> Tensor:
+        """Class probabilities, from the same rows as each of the model's inputs batches them."""
+        inputs = [
+            kind.to_inputs(frozen(batch))
+            for kind, frozen, batch in zip(self._inputs, self.frozen, batches, strict=True)
+        ]
+        members = zip(self.card.members, self.members, strict=True)
+        return torch.stack([network(inputs[member.input]).softmax(1) for member, network in members]).mean(0)
 
     @torch.inference_mode()
     def predict(self, inputs: str | PathLike[str]) -> pa.Table:
         """`name`, `label` and `confidence` for an image, a folder or list of them, or each row of a table."""
-        path, preprocessing = Path(inputs).expanduser(), self.card.preprocessing
+        path = Path(inputs).expanduser()
         if not path.exists():
             raise InputError(f"there is no file or folder {path}")
-        source, batches = (
-            self._rows(path, preprocessing)
-            if isinstance(preprocessing, ColumnFormat)
-            else self._images(path, preprocessing)
-        )
-        labels, confidences = [], []
-        for batch in batches:
-            opinions = [each["classifier"](each["encoder"](batch)).softmax(1) for each in self._members]
-            confidence, numbers = torch.stack(opinions).mean(0).max(1)
+        # The inputs all come from one task, so they read files alike.
+        reader = self._inputs[0].read(path)
+        names = [entry.name for entry in reader.entries()]
+        labels, confidences, device = [], [], self.device
+        for batches in zip(*(kind.batches(reader, range(len(names))) for kind in self._inputs), strict=True):
+            confidence, numbers = self(*(torch.from_numpy(batch).to(device) for batch in batches)).max(1)
             labels += [self.card.classes[number] for number in numbers.tolist()]
             confidences += confidence.tolist()
-        names = [entry.name for entry in source.entries()]
         return pa.table({"name": names, "label": labels, "confidence": confidences})
 
-    def _build(self) -> tuple[list[nn.ModuleDict], nn.ModuleDict]:
-        """Each run's networks, and all networks under the names of their weights."""
-        card, frozen, width = self.card, {}, None
-        if isinstance(card.preprocessing, ColumnFormat):
-            width = card.preprocessing.width
-        else:
-            check_backbone(card.backbone)
-            if card.backbone.frozen:
-                backbone = build_backbone(card.backbone, None)
-                frozen, width = {"frozen": backbone.network}, backbone.width
-        members = [self._build_member(member, width) for member in (card, *card.others)]
-        return members, nn.ModuleDict({**frozen, **members[0], "others": nn.ModuleList(members[1:])})
+    def _build(self, weights: Mapping[str, Tensor]) -> None:
+        self._inputs = [
+            KINDS[each.kind].parse(each.model_dump(exclude={"kind"})) for each in self.card.inputs
+        ]
+        widths = []
+        for number, kind in enumerate(self._inputs):
+            if frozen := kind.frozen_network(None):
+                frozen.load_state_dict(_under(f"inputs.{number}.", weights))
+            self.frozen.append(frozen or nn.Identity())
+            widths.append(kind.width(frozen))
+        for number, member in enumerate(self.card.members):
+            own_weights = _under(f"members.{number}.", weights)
+            backbone = self._inputs[member.input].trained_backbone(widths[member.input], None)
+            if member.layers is None:
+                self.members.append(self._own_network(member, backbone, own_weights))
+            else:
+                backbone.load_state_dict(_under("encoder.0.", own_weights))
+                self.members.append(nn.Sequential(backbone, layers.build(member.layers, own_weights)))
 
-    def _build_member(self, member: Member, feature_width: int | None) -> nn.ModuleDict:
-        card, method_class = self.card, self._method_class(member)
-        backbone = (
-            Backbone(nn.Identity(), feature_width) if feature_width else build_backbone(card.backbone, None)
-        )
-        settings = method_class.settings_class.parse(member.settings)
-        method = method_class(settings, backbone, TaskSize(len(card.classes), 1, 1), torch.device("cpu"))
-        return nn.ModuleDict({"encoder": method.encoder, "classifier": method.classifier})
-
-    def _method_class(self, member: Member) -> type[Method[Any]]:
-        if not member.own_method:
-            return find_method(member.method)
+    def _own_network(self, member: Member, backbone: Backbone, weights: Mapping[str, Tensor]) -> nn.Module:
         path = own_method_file(self._folder, member.method)
         if not self._trust_code:
             raise InputError(
                 f"this model needs a user's method, so loading it runs {path}; "
                 "if you trust that file, add --trust-code (in Python, trust_code=True)"
             )
-        return OwnMethod.read(path).load()
-
-    def _rows(self, path: Path, columns: ColumnFormat) -> tuple[Source, Iterator[Tensor]]:
-        if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
-            raise InputError(f"this model takes a feature table ({', '.join(TABLE_SUFFIXES)}), not {path}")
-        table = TableSource.read(path, columns)
-        rows = torch.from_numpy(columns.standardised(table.values))
-        return table, (batch.to(self.device) for batch in rows.split(BATCH))
-
-    def _images(self, path: Path, pixels: PixelFormat) -> tuple[Source, Iterator[Tensor]]:
-        source = _image_source(path)
-        stored = decoded_batches(source, range(len(source.entries())), pixels, "Labelling")
-        batches = (to_inputs(torch.from_numpy(batch).to(self.device), pixels) for batch in stored)
-        if self.card.backbone.frozen:
-            return source, (frozen_features(self._networks["frozen"], batch).float() for batch in batches)
-        return source, batches
+        method_class = OwnMethod.read(path).load()
+        settings_class = run_settings_class(method_class)
+        # A setting that has since left uda-sweep cannot be one that the user's file declares.
+        known = {
+            name: value for name, value in member.settings.items() if name in settings_class.model_fields
+        }
+        method = method_class(settings_class.parse(known), backbone, TaskSize(len(self.card.classes), 1, 1))
+        nn.ModuleDict({"encoder": method.encoder, "classifier": method.classifier}).load_state_dict(weights)
+        return nn.Sequential(method.encoder, method.classifier)
 
 
-def _image_source(path: Path) -> FileSource:
-    if path.is_dir():
-        return FileSource(path.name, path, folder_entries(path))
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return FileSource(path.name, path.parent, [Entry(path.name, None)])
-    if path.suffix.lower() == ".txt":
-        finder = finder_for(path.absolute())
-        return FileSource(path.stem, finder.root, list_entries(path, finder))
-    raise InputError(f"this model takes an image, a folder of them or a .txt list of them, not {path}")
+def _under(prefix: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}

@@ -22,7 +22,7 @@ def fill_pool(accepted: Tensor, slots: Tensor) -> Tensor:
     When no row is accepted, every slot takes one of the rows that have no slot.
     """
     has_no_slot = torch.ones_like(accepted).index_fill(0, slots, False)
-    preference = (2 * accepted + has_no_slot).expand(len(slots), -1)
+    preference = (2 * accepted.long() + has_no_slot).expand(len(slots), -1)
     return torch.where(accepted[slots], slots, _pick(preference))
 
 

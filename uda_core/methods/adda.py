@@ -29,7 +29,7 @@ class ADDASettings(Settings):
     """Final strength of the gradient that the discriminator reverses into the target's encoder."""
 
     def warmup_share(self) -> float:
-        return max(self.source_share, super().warmup_share())
+        return self.source_share
 
 
 class ADDA(Method[ADDASettings]):

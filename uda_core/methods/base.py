@@ -1,22 +1,23 @@
-"""What all methods share: an encoder G, a classifier C, the optional losses, and one SGD step."""
+"""What all methods share: an encoder G, a classifier C, and one SGD step on the loss."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from uda_core.methods.proxy import CombinedRiskProxy
-from uda_core.methods.self_training import self_training
-from uda_core.methods.step import Batch, Objective
+from uda_core.methods.step import AddedLoss, Batch, Objective
 from uda_core.models.backbones import Backbone
 from uda_core.models.heads import dense
 from uda_core.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 PREDICTING = ("encoder.", "classifier.")
-"""How the names of the weights that predict begin. Adversaries, generators and the like only train."""
+"""Prefixes of the weights that a prediction needs. Adversaries and the like serve only in training."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,19 @@ class Method(nn.Module, ABC, Generic[S]):
 
     settings_class: ClassVar[type[Settings]] = Settings
 
-    def __init__(self, settings: S, backbone: Backbone, size: TaskSize, device: torch.device) -> None:
+    def __init__(self, settings: S, backbone: Backbone, size: TaskSize) -> None:
         super().__init__()
         self.settings = settings
         self.size = size
         self.width = settings.bottleneck or backbone.width
-        # Shared networks come first and the proxy last, so arms with one seed start from the same weights.
+        # The shared networks are made first, so arms with one seed start from the same weights.
         neck = self.make_bottleneck(backbone.width) if settings.bottleneck else nn.Identity()
         self.encoder = nn.Sequential(backbone, neck)
         self.classifier = self.make_head()
         self.build()
-        self.proxy = CombinedRiskProxy(self.make_head(), settings) if settings.proxy else None
-        self.to(device)
-        self.optimizers = self.make_optimizers()
+        # The training loop fills these in: the add-ons' losses, and then the optimisers.
+        self.added_losses: list[Callable[[Batch, Objective], AddedLoss]] = []
+        self.optimizers: list[torch.optim.Optimizer] = []
 
     def make_bottleneck(self, inputs: int) -> nn.Module:
         return dense(inputs, self.width, batch_norm=True)
@@ -84,18 +85,18 @@ class Method(nn.Module, ABC, Generic[S]):
         """Train on one batch, and return scalars to log."""
         objective = self.objective(batch)
         loss, terms = objective.loss, objective.terms
-        if self.proxy:
-            proxy_terms = self.proxy(self.encoder, self.classifier, batch, objective)
-            loss, terms = loss + self.settings.proxy_weight * proxy_terms["proxy_loss"], terms | proxy_terms
-        if batch.cluster_labels is not None or batch.second_view is not None:
-            added, added_terms = self_training(self.encoder, self.classifier, self.settings, batch, objective)
-            loss, terms = loss + added, terms | added_terms
+        for added_loss in self.added_losses:
+            added = added_loss(batch, objective)
+            loss, terms = loss + added.loss, terms | added.terms
         self.descend(loss)
         return {"loss": loss, **terms}
 
     def descend(self, loss: Tensor, *networks: nn.Module) -> None:
-        """One optimiser step on `loss`: for `networks` alone, or for all that it reaches."""
-        loss.backward(inputs=[each for network in networks for each in network.parameters()] or None)
+        """One optimiser step on `loss`. It trains only `networks` if any are given, and otherwise all."""
+        trainable = [each for network in networks for each in network.parameters() if each.requires_grad]
+        if networks and not trainable:
+            return
+        loss.backward(inputs=trainable or None)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
@@ -104,3 +105,12 @@ class Method(nn.Module, ABC, Generic[S]):
         """Features G(x) and logits C(G(x))."""
         features = self.encoder(inputs)
         return features, self.classifier(features)
+
+
+@torch.inference_mode()
+def outputs(method: Method[Any], batches: Iterable[Tensor], *, features: bool = False) -> NDArray[np.float32]:
+    """The logits of all the batches' rows, or their features, as in evaluation."""
+    method.eval()
+    pieces = [method.classify(inputs)[0 if features else 1] for inputs in batches]
+    method.train()
+    return torch.cat(pieces).cpu().numpy()

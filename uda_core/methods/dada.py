@@ -55,7 +55,7 @@ class DADASettings(Settings):
     """Eq 8 over pseudo domains."""
 
     def warmup_share(self) -> float:
-        return max(self.warmup, super().warmup_share())
+        return self.warmup
 
 
 class DADA(Method[DADASettings]):
@@ -105,7 +105,7 @@ class DADA(Method[DADASettings]):
         weights = {
             "source_loss": 1,
             "pseudo_source_loss": 1,
-            "target_loss": settings.lambda_target * (batch.progress >= settings.warmup),
+            "target_loss": settings.lambda_target if batch.progress >= settings.warmup else 0,
             "discrepancy_loss": settings.lambda_discrepancy,
             "consistency_loss": settings.lambda_consistency,
             "separation_loss": settings.lambda_separation,

@@ -12,7 +12,7 @@ from uda_core.losses.reversal import ramp, reverse_gradient
 from uda_core.methods.base import Method
 from uda_core.methods.dann import DANNSettings
 from uda_core.methods.step import Batch, Objective
-from uda_core.models.heads import initialised, perceptron
+from uda_core.models.heads import WeightedSum, initialised, perceptron
 from uda_core.settings import BatchSize, Bottleneck, Crop, RateDecay, Search, Steps
 
 
@@ -26,7 +26,7 @@ class GVBSettings(DANNSettings):
     """Weight of each bridge's mean absolute value."""
 
 
-class BridgedHead(nn.Module):
+class BridgedHead(WeightedSum):
     """A linear head less a linear bridge, which takes up what is peculiar to a domain."""
 
     def __init__(self, inputs: int, classes: int) -> None:
@@ -37,6 +37,9 @@ class BridgedHead(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         logits: Tensor = self.head(features) - self.bridge(features)
         return logits
+
+    def branches(self) -> dict[str, float]:
+        return {"head": 1, "bridge": -1}
 
 
 class GVB(Method[GVBSettings]):

@@ -10,7 +10,7 @@ from uda_core.losses.disparity import absolute_difference
 from uda_core.losses.information import class_imbalance
 from uda_core.methods.base import Method
 from uda_core.methods.step import Batch, Objective
-from uda_core.models.heads import Dropout, dense, perceptron, running_statistics_kept
+from uda_core.models.heads import Dropout, WeightedSum, dense, perceptron, running_statistics_kept
 from uda_core.settings import Bottleneck, LearningRate, RateDecay, Search, Settings
 
 EncoderSteps = Annotated[
@@ -31,7 +31,7 @@ class MCDSettings(Settings):
     """Weight of the term that spreads the target's predictions over the classes."""
 
 
-class TwoHeads(nn.Module):
+class TwoHeads(WeightedSum):
     """Predicts with the mean of two heads' logits."""
 
     def __init__(self, inputs: int, hidden: int, classes: int) -> None:
@@ -51,6 +51,9 @@ class TwoHeads(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         first, second = self.both(features)
         return (first + second) / 2
+
+    def branches(self) -> dict[str, float]:
+        return {"first": 0.5, "second": 0.5}
 
 
 class MCD(Method[MCDSettings]):

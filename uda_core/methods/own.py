@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from uda_core.methods.base import Method
 
 MOST_BYTES = 1 << 20
-# Names that a method might well want, and that mean something else here.
-_TAKEN = ("alpha", "confidence", "warp", "averaging", "cluster_weight", "proxy_weight")
 
 
 class OwnMethod(Strict):
@@ -46,10 +44,6 @@ class OwnMethod(Strict):
         return _method_in(self)
 
 
-OWN_METHODS: dict[str, OwnMethod] = {}
-"""Those that this process has been given, by name."""
-
-
 def is_file_name(method: str) -> bool:
     return method.lower().endswith(".py")
 
@@ -70,7 +64,7 @@ def _method_in(own: OwnMethod) -> "type[Method[Any]]":
         for each in vars(module).values()
         if isinstance(each, type) and issubclass(each, Method) and each.__module__ == module.__name__
     }
-    # A class that another one builds on is a part of it.
+    # A file may define a base class too. The method is the one that nothing else there derives from.
     found = [each for each in defined if not any(each in other.__mro__[1:] for other in defined)]
     if len(found) != 1:
         names = ", ".join(sorted(each.__name__ for each in found)) or "none"
@@ -90,8 +84,6 @@ def _check_settings(settings: type[Settings], path: str) -> None:
             raise InputError(f"{path}: the setting {name} needs a default")
         if not isinstance(field.default, Value):
             raise InputError(f"{path}: the setting {name} should be a number, a string or a bool")
-        if name in _TAKEN and repr(field) != repr(Settings.model_fields[name]):
-            raise InputError(f"{path}: every method already has a setting {name}, so rename yours")
 
 
 def _run(own: OwnMethod) -> ModuleType:

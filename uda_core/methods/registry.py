@@ -20,7 +20,7 @@ from uda_core.methods.mcc import MCC
 from uda_core.methods.mcd import MCD
 from uda_core.methods.mdd import MDD
 from uda_core.methods.minent import MinEnt
-from uda_core.methods.own import OWN_METHODS, OwnMethod, is_file_name
+from uda_core.methods.own import OwnMethod, is_file_name
 from uda_core.methods.rtn import RTN
 from uda_core.methods.source_only import SourceOnly
 from uda_core.methods.swd import SWD
@@ -51,28 +51,26 @@ METHODS: dict[str, type[Method[Any]]] = {
 }
 
 
-def find_method(name: str) -> type[Method[Any]]:
-    if name in OWN_METHODS:
-        return OWN_METHODS[name].load()
+def find_method(name: str, own: OwnMethod | None = None) -> type[Method[Any]]:
+    """The user's method if there is one, and otherwise the shipped method `name`."""
+    if own:
+        return own.load()
     if name not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name]
 
 
-def add_method(written: str) -> str:
-    """Make the method that a user named known, reading it if it is a file. Returns its name."""
+def read_method(written: str) -> tuple[str, OwnMethod | None]:
+    """The arguments of `find_method`, for a name or a file that a user gave."""
     if not is_file_name(written):
-        find_method(written)
-        return written
+        return written, None
     own = OwnMethod.read(Path(written).expanduser())
     if own.name in METHODS:
         raise InputError(f"a shipped method is called {own.name}, so give {written} another name")
-    own.load()
-    OWN_METHODS[own.name] = own
-    return own.name
+    return own.name, own
 
 
-def shipped_ancestor(name: str) -> str | None:
-    """The shipped method that this one is, or builds on."""
-    names: dict[type, str] = {method: name for name, method in METHODS.items()}
-    return next((names[each] for each in find_method(name).__mro__ if each in names), None)
+def shipped_ancestor(method: type[Method[Any]]) -> str | None:
+    """The name of the shipped method that this one is, or derives from."""
+    names: dict[type, str] = {each: name for name, each in METHODS.items()}
+    return next((names[each] for each in method.__mro__ if each in names), None)

@@ -18,10 +18,6 @@ class Batch:
     """Each row's position among its domain's training rows, for methods that keep a memory."""
     progress: float
     """The share of the run's steps that are done."""
-    second_view: Tensor | None = None
-    """The target rows again, augmented harder, if `second_view_weight` asks for them."""
-    cluster_labels: Tensor | None = None
-    """The class of each target row's cluster, if `cluster_weight` asks for them."""
 
     def joint(self) -> Tensor:
         """Source rows, then target rows: one pass over them shares BatchNorm's statistics."""
@@ -36,3 +32,12 @@ class Objective:
     features: Tensor
     logits: Tensor
     """The encoder's and the classifier's outputs: source rows, then target rows if the method saw them."""
+
+
+@dataclass(frozen=True)
+class AddedLoss:
+    """What an add-on adds to a method's objective."""
+
+    loss: Tensor
+    """Already weighted."""
+    terms: dict[str, Tensor]

@@ -1,5 +1,6 @@
 """The layers that follow a backbone."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -31,6 +32,14 @@ class Hidden(nn.Linear):
         if not (self.may_use_bf16 and self.training and self.weight.numel() >= _WIDE):
             return super().forward(inputs)
         return functional.linear(inputs.bfloat16(), self.weight.bfloat16(), self.bias.bfloat16()).float()
+
+
+class WeightedSum(nn.Module, ABC):
+    """A head whose output is a weighted sum of its children's. Exporting needs to know that."""
+
+    @abstractmethod
+    def branches(self) -> dict[str, float]:
+        """The weight of each child, by its name."""
 
 
 def dense(inputs: int, outputs: int, *, batch_norm: bool, dropout: float = 0) -> nn.Sequential:

@@ -1,13 +1,6 @@
-"""Which backbone a run uses, and the pixels or columns that it takes."""
-
-from typing import Literal
-
-import numpy as np
-from numpy.typing import NDArray
+"""Which backbone a run uses, and the pixels that it takes."""
 
 from uda_core.settings import Strict
-
-Mode = Literal["finetune", "frozen", "scratch", "table"]
 
 
 class PixelFormat(Strict):
@@ -21,24 +14,6 @@ class PixelFormat(Strict):
     @property
     def channels(self) -> int:
         return len(self.mean)
-
-
-class ColumnFormat(Strict):
-    """A source table's features, and the statistics by which every table of the task is standardised."""
-
-    names: tuple[str, ...]
-    """Empty if columns are matched by their order."""
-    mean: tuple[float, ...]
-    scale: tuple[float, ...]
-    ends_in_fractions: bool
-    """If so, whole numbers at the end of a table without a header are no feature."""
-
-    @property
-    def width(self) -> int:
-        return len(self.mean)
-
-    def standardised(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray((rows - np.array(self.mean)) / np.array(self.scale), np.float32)
 
 
 DIGIT_FORMATS = {
@@ -55,25 +30,15 @@ class BackboneSpec(Strict):
 
     @property
     def is_timm(self) -> bool:
-        return self.name not in DIGIT_FORMATS and self != TABLE
+        return self.name not in DIGIT_FORMATS
 
     @property
-    def mode(self) -> Mode:
-        if self == TABLE:
-            return "table"
-        if self.name in DIGIT_FORMATS:
-            return "scratch"
-        return "frozen" if self.frozen else "finetune"
+    def is_fine_tuned(self) -> bool:
+        return self.is_timm and not self.frozen
 
     def __str__(self) -> str:
-        if self == TABLE:
-            return "feature tables"
-        if self.mode == "scratch":
+        if not self.is_timm:
             return f"{self.name} from scratch"
         size = "" if self.image_size == 224 else f" at {self.image_size} px"
         weights = "" if self.pretrained else " with random weights"
         return f"{'frozen' if self.frozen else 'fine-tuned'} {self.name}{size}{weights}"
-
-
-# A table's rows are trained on just as a frozen backbone's features are.
-TABLE = BackboneSpec(name="table", frozen=True)

@@ -1,1 +1,1 @@
-"""The one training loop, with evaluation and checkpoints."""
+"""The training loop, with its batches, evaluations, checkpoints and device."""

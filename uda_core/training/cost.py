@@ -11,7 +11,8 @@ from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
 _TIMED_STEPS = 3
-_CPU_BATCH_PIXELS = 4 * 224 * 224
+# Four images as ResNet-50 takes them.
+_CPU_BATCH_BYTES = 4 * 3 * 256 * 256
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     """On a CPU large images are timed on a small batch and scaled up, as one full step can take a minute."""
     batch_size = int(spec.settings["batch_size"])
     timed_size = batch_size
-    if device.type == "cpu" and spec.task.pixels:
-        timed_size = min(batch_size, max(2, _CPU_BATCH_PIXELS // spec.task.pixels.size**2))
+    if device.type == "cpu":
+        timed_size = min(batch_size, max(2, _CPU_BATCH_BYTES // spec.task.input.row_bytes))
     settings = spec.settings | {"steps": 100, "batch_size": timed_size}
     trainer = Trainer(
         spec.model_copy(update={"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}),

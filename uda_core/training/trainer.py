@@ -2,27 +2,27 @@
 
 import math
 import time
-from dataclasses import replace
 
 import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from uda_core.data.batches import TaskData
-from uda_core.data.cache import cache_file
+from uda_core.addons.registry import run_settings_class, switched_on
+from uda_core.cache import cache_file
+from uda_core.inputs.prepared import TaskData
 from uda_core.methods.base import TaskSize
 from uda_core.methods.registry import find_method
 from uda_core.methods.step import Batch
-from uda_core.models.backbones import Backbone, build_backbone
+from uda_core.models.backbones import Backbone
 from uda_core.models.heads import Hidden
 from uda_core.seeding import seed_torch
 from uda_core.training import evaluation
-from uda_core.training.averaging import WeightAverage
+from uda_core.training.batches import draw_batch
 from uda_core.training.checkpoint import load_method_state, method_state, section
-from uda_core.training.clusters import Clusters
-from uda_core.training.machine import has_fast_bf16
-from uda_core.training.run import Evaluation, Progress, RunSpec
+from uda_core.training.device import has_fast_bf16
+from uda_core.training.result import Evaluation, Result
+from uda_core.training.run import RunSpec
 
 # Looking at a loss makes the processor wait for the device, so it is done rarely.
 _STEPS_BETWEEN_CHECKS = 25
@@ -32,36 +32,35 @@ _LARGEST_LOGIT = 1e12
 
 class Trainer:
     def __init__(self, spec: RunSpec, device: torch.device) -> None:
-        method_class = spec.own_method.load() if spec.own_method else find_method(spec.method)
+        method_class, task = find_method(spec.method, spec.own_method), spec.task
         self.spec = spec
-        self.settings = method_class.settings_class.parse(spec.settings)
-        self.data = TaskData(spec.task, holdout=spec.holdout, device=device)
+        self.settings = run_settings_class(method_class).parse(spec.settings)
+        self.data = data = TaskData(task, holdout=spec.holdout, device=device)
         self.step = 0
         self._term_sums: dict[str, Tensor] = {}
 
-        in_bf16 = self.settings.bf16 and has_fast_bf16(device)
-        seed_torch(device, spec.seed, spec.task.name, "initial weights")
-        if spec.task.backbone.frozen:
-            backbone = Backbone(nn.Identity(), self.data.source.shape[0])
-        else:
-            backbone = build_backbone(
-                spec.task.backbone, cache_file(spec.task.weights) if spec.task.weights else None
-            )
-            backbone.trains_in_bf16 = in_bf16
-        size = TaskSize(spec.task.classes, len(self.data.training_rows), len(self.data.target))
-        self.method = method_class(self.settings, backbone, size, device)
-        for layer in self.method.modules():
-            if isinstance(layer, Hidden):
+        seed_torch(device, spec.seed, task.name, "initial weights")
+        backbone = task.input.trained_backbone(
+            data.source.shape[0], cache_file(task.weights) if task.weights else None
+        )
+        size = TaskSize(task.classes, len(data.training_rows), len(data.target))
+        self.method = method_class(self.settings, backbone, size)
+        self.addons = [addon(self.method, data) for addon in switched_on(dict(self.settings))]
+        self.method.to(device)
+        self.method.optimizers = self.method.make_optimizers()
+        if self.settings.bf16 and has_fast_bf16(device):
+            for layer in self.method.modules():
+                if isinstance(layer, Backbone):
+                    layer.trains_in_bf16 = not isinstance(layer.network, nn.Identity)
                 # On a GPU the heads cost next to nothing.
-                layer.may_use_bf16 = in_bf16 and device.type == "cpu"
-        self._clusters = Clusters(self.data) if self.settings.cluster_weight else None
-        self._average = WeightAverage(self.settings.steps, self.settings.averaging)
+                elif isinstance(layer, Hidden) and device.type == "cpu":
+                    layer.may_use_bf16 = True
 
     @property
     def next_evaluation(self) -> int:
         return min(step for step in self.spec.evaluation_steps if step > self.step)
 
-    def advance(self, stop: int, seconds: float = math.inf) -> Progress:
+    def advance(self, stop: int, seconds: float = math.inf) -> Result:
         """Train to step `stop`, ending sooner if `seconds` have passed or the run diverges."""
         if not self.step < stop <= self.settings.steps:
             raise ValueError(
@@ -86,15 +85,13 @@ class Trainer:
                     kept_logits = earlier | self._at_step(logits)
             elapsed = time.perf_counter() - started
             if not healthy or self.step == stop or elapsed >= seconds:
-                return Progress(self.step, not healthy, elapsed, evaluations, arrays | kept_logits)
+                return Result(self.step, not healthy, elapsed, evaluations, arrays | kept_logits)
 
     def batch(self) -> Batch:
-        """What the next step trains on."""
-        batch = self.data.batch(self.settings, self.spec.seed, self.step)
-        if self._clusters:
-            return replace(
-                batch, cluster_labels=self._clusters.labels(self.method, batch.target_rows, self.step)
-            )
+        """Draw the next step's batch, and let the add-ons prepare for it."""
+        batch, random = draw_batch(self.data, self.settings, self.spec.seed, self.step)
+        for addon in self.addons:
+            addon.before_step(batch, self.step, random)
         return batch
 
     def checkpoint(self) -> bytes:
@@ -116,8 +113,7 @@ class Trainer:
         self.step = int(state["step"])
 
     def _own_state(self) -> dict[str, dict[str, Tensor]]:
-        clusters = self._clusters.state if self._clusters else {}
-        return {"terms": self._term_sums, "average": self._average.state, "clusters": clusters}
+        return {"terms": self._term_sums} | {addon.name: addon.state for addon in self.addons}
 
     def _train(self, stop: int, deadline: float) -> float:
         """Take at least one step towards `stop`, and return the mean time of a step."""
@@ -142,7 +138,8 @@ class Trainer:
         for name, value in self.method.update(batch).items():
             self._term_sums[name] = self._term_sums.get(name, 0) + value.detach()
         self.step += 1
-        self._average.follow(self.method, self.step)
+        for addon in self.addons:
+            addon.after_step(self.step)
 
     def _losses_are_finite(self) -> bool:
         return bool(torch.stack(list(self._term_sums.values())).isfinite().all())

@@ -60,7 +60,7 @@ def render(chart: Chart, formats: Sequence[str], *, oracle: bool = False) -> dic
     with _styled():
         figure = Figure(figsize=(WIDTH, chart.height), layout="constrained")
         chart.draw(figure.add_subplot())
-        title = textwrap.fill(chart.title + " (oracle)" * oracle, 56)
+        title = textwrap.fill(f"{chart.title} (oracle)" if oracle else chart.title, 56)
         figure.suptitle(title, x=0.015, ha="left", fontsize=10, fontweight="bold")
         files = {}
         for suffix in formats:

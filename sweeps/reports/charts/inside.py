@@ -39,7 +39,7 @@ def _draw_confusions(axes: Axes, counts: Counter[tuple[int, int]], classes: tupl
     )
     names = [label(name) for name in classes] if len(classes) <= _MOST_CLASSES_NAMED else []
     size, long = 8 if len(names) <= 12 else 5.5, any(len(name) > 2 for name in names)
-    axes.set_xticks(range(len(names)), names, rotation=90 * long, fontsize=size)
+    axes.set_xticks(range(len(names)), names, rotation=90 if long else 0, fontsize=size)
     axes.set_yticks(range(len(names)), names, fontsize=size)
     axes.set(xlabel="predicted class", ylabel="true class")
     axes.tick_params(length=0)

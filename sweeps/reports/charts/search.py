@@ -63,7 +63,7 @@ def search_charts(search: SearchSummary, prefix: str) -> Iterator[Chart]:
 def _kind(each: CandidateResult, search: SearchSummary) -> str:
     if each is search.winner:
         return "winner"
-    if each.candidate.role == "source_only":
+    if each.candidate.is_baseline:
         return "source-only"
     return "finished" if each.status == "done" else "stopped"
 
@@ -81,7 +81,7 @@ def _scatter(
 
 def _draw_stopping(axes: Axes, search: SearchSummary) -> None:
     curves = []
-    for each in search.entrants:
+    for each in search.contenders:
         scores = (
             (step, each.score_at(step))
             for step in search.plan.evaluation_steps(each.candidate.arm, each.candidate.setup.steps)
@@ -104,7 +104,7 @@ def _draw_stopping(axes: Axes, search: SearchSummary) -> None:
 
 
 def _draw_agreement(axes: Axes, search: SearchSummary) -> None:
-    measured = ((each, each.score, each.accuracy) for each in search.entrants)
+    measured = ((each, each.score, each.accuracy) for each in search.contenders)
     points = [
         (each, score, accuracy)
         for each, score, accuracy in measured
@@ -125,7 +125,7 @@ def _draw_axis(
 
     handles = _scatter(axes, search, [(each, place(each), score) for each, score in scored])
     if diverged := [
-        place(each) for each in search.entrants if each.candidate.point and each.status == "diverged"
+        place(each) for each in search.contenders if each.candidate.point and each.status == "diverged"
     ]:
         along_the_floor = axes.get_xaxis_transform()
         (handles["diverged"],) = axes.plot(

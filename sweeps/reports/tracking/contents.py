@@ -12,7 +12,8 @@ from sweeps.reports.formats import as_markdown
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import describe
 from sweeps.reports.tables import arm_table
-from sweeps.spaces.plan import ORACLE, Plan
+from sweeps.spaces.definition import ORACLE
+from sweeps.spaces.plan import Plan
 from uda_core.files import digest
 
 SCORE, ACCURACY, REVISION = "score", "target_accuracy", "revision"
@@ -62,7 +63,7 @@ class TrackedRun:
             "sweep_id": record.header.id,
             "space": record.plan.presentation.space,
             "dataset": record.plan.dataset,
-            "backbone": str(result.task.backbone),
+            "backbone": str(result.input),
             "recipe": result.candidate.setup.recipe,
             "score_name": record.plan.score,
             "series": self.series,

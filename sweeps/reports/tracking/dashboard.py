@@ -9,7 +9,8 @@ from wandb_workspaces.reports.v2.internal import GroupArea
 from sweeps.reports.tables import measure_name
 from sweeps.reports.tracking.contents import ACCURACY, SCORE, Contents, final, group_name, on_task
 from sweeps.reports.tracking.project import Project
-from sweeps.spaces.plan import Arm, Plan
+from sweeps.spaces.definition import Arm
+from sweeps.spaces.plan import Plan
 
 _SERIES = "series"
 
@@ -29,7 +30,7 @@ def save_dashboard(contents: Contents, app_url: str, project: Project) -> str:
 
 def _empty_view(contents: Contents, project: Project) -> ws.Workspace:
     plan, sweep = contents.record.plan, contents.record.header.id
-    title = f"{plan.presentation.space} on {plan.dataset} {sweep}" + " ORACLE" * plan.is_oracle
+    title = f"{plan.presentation.space} on {plan.dataset} {sweep}" + (" ORACLE" if plan.is_oracle else "")
     assert project.entity
     return ws.Workspace(
         entity=project.entity,
@@ -50,7 +51,7 @@ def _sections(contents: Contents) -> list[ws.Section]:
     measure = ACCURACY if contents.comparison.measures_accuracy else SCORE
     overall = _bars(final(measure), f"{_title(measure, plan)} at the last step, over all tasks", "none")
     sections = [_section("Comparison", [wr.MarkdownPanel(markdown=contents.table), overall], columns=2)]
-    sections += [_search_section(arm, contents) for arm in plan.arms if arm.axes]
+    sections += [_search_section(arm, contents) for arm in plan.searched_arms]
     sections += [_task_section(task, plan) for task in range(len(plan.tasks))]
     terms: list[wr.PanelTypes] = [_curves(f"train/{term}", term) for term in contents.terms]
     return [*sections, _section("Losses and diagnostics, over all tasks", terms)]

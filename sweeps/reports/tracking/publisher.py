@@ -17,7 +17,7 @@ from sweeps.reports.tracking.contents import Contents, Revisions
 from sweeps.reports.tracking.messages import Held, Location, Trouble
 from sweeps.reports.tracking.process import sender_process
 from sweeps.reports.tracking.project import Project
-from uda_core.data.cache import cache_root
+from uda_core.cache import cache_root
 from uda_core.errors import InputError
 from uda_core.files import digest
 

@@ -1,0 +1,87 @@
+"""Putting a sweep's work on its machines: this process, a private Ray, or a cluster."""
+
+import logging
+from contextlib import nullcontext
+
+import torch
+
+from sweeps.events import Observer, TrainingStarted
+from sweeps.execution.coordinator import Coordinator
+from sweeps.execution.forecast import forecast, runs_to_measure
+from sweeps.execution.inline import run_inline
+from sweeps.execution.resources import (
+    Allocation,
+    Limits,
+    Machines,
+    allocate,
+    check_request,
+    fine_tunes,
+    has_gpus,
+    local_cores,
+)
+from sweeps.execution.startup import local_ray
+from sweeps.spaces.plan import Plan
+from sweeps.spaces.runs import Planned, Prepared, prepare
+from uda_core.training.cost import Cost, measure_costs
+from uda_core.training.device import best_device, local_extractor
+from uda_core.training.process import configure_process, speed_up_process
+
+log = logging.getLogger(__name__)
+
+
+def check_this_machine(plan: Plan, limits: Limits) -> None:
+    check_request(limits, _this_machine())
+    if fine_tunes(plan) and not has_gpus(_this_machine()):
+        log.warning(
+            "there is no GPU, and fine-tuning a ResNet-50 on a CPU takes days; with --frozen it takes minutes"
+        )
+
+
+def prepare_data(planned: Planned, limits: Limits) -> Prepared:
+    """On a cluster, one of its GPUs runs any frozen network."""
+    speed_up_process()
+    if not limits.address:
+        return prepare(planned)
+    from sweeps.execution.cluster import extractor_on_a_gpu, possible_machines
+
+    machines = possible_machines()
+    check_request(limits, machines)
+    return prepare(planned, extractor_on_a_gpu if has_gpus(machines) else local_extractor)
+
+
+def run_here(coordinator: Coordinator, emit: Observer) -> None:
+    machines = _this_machine()
+    allocation = allocate(coordinator.record.plan, Limits(max_concurrent=1), machines)
+    emit(_starting(coordinator, allocation, machines, costs=None))
+    run_inline(coordinator, allocation.threads)
+
+
+def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None:
+    """With an address, this process must already have joined the cluster."""
+    with nullcontext() if limits.address else local_ray(cores=local_cores()):
+        # Ray may be imported only after it has been isolated.
+        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines
+        from sweeps.execution.tuner import run_on_tune
+
+        machines = possible_machines()
+        costs = costs_on_a_gpu(runs_to_measure(coordinator)) if has_gpus(machines) else None
+        memory = max((cost.gpu_memory for cost in costs or () if cost.gpu_memory), default=None)
+        allocation = allocate(coordinator.record.plan, limits, machines, memory)
+        emit(_starting(coordinator, allocation, machines, costs))
+        run_on_tune(coordinator, allocation)
+
+
+def _this_machine() -> list[Machines]:
+    return [Machines(local_cores(), torch.cuda.device_count())]
+
+
+def _starting(
+    coordinator: Coordinator, allocation: Allocation, machines: list[Machines], costs: list[Cost] | None
+) -> TrainingStarted:
+    """Without `costs` from a worker, they are measured in this process."""
+    if costs is None:
+        configure_process(min(allocation.threads, local_cores()))
+        costs = measure_costs(runs_to_measure(coordinator), best_device())
+    return TrainingStarted(
+        allocation.describe(machines), forecast(coordinator, costs, allocation.places(machines))
+    )

@@ -1,0 +1,46 @@
+"""Reading records of earlier formats. Each step turns one format's `sweep.json` into the next one's.
+
+The steps work on plain JSON, so that no later change to the code can alter them. Reading changes no file:
+the next launch of the sweep writes its header in today's format.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def _from_format_1(header: Json) -> Json:
+    """In format 1 the backbone belonged to the task, and one code fingerprint served all arms."""
+    plan = header["plan"]
+    inputs = [_input(task.pop("backbone")) for task in plan["tasks"]]
+    if all(each == inputs[0] for each in inputs):
+        inputs = inputs[:1]
+    setups = [plan["source_only"], *(arm[key] for arm in plan["arms"] for key in ("setup", "paper_setting"))]
+    for setup in filter(None, setups):
+        setup["inputs"] = inputs
+
+    shown = plan["presentation"]
+    shown["dataset_flags"] = [
+        word
+        for before, word in pairwise(["", *shown["dataset_flags"]])
+        if "--backbone" not in (before, word) and word != "--frozen"
+    ]
+    for launch in header["launches"]:
+        launch["code"] = dict.fromkeys(
+            ["source_only", *(arm["name"] for arm in plan["arms"])], launch["code"]
+        )
+    # If the space gave such an arm no start, format 1 stored one anyway, and did not say whose it was.
+    unsure = [arm["name"] for arm in plan["arms"] if not arm["paper_setting"] and len(arm["start"]) == 1]
+    return header | {"format": 2, "not_recorded": [f"arms.{name}.search.start" for name in unsure]}
+
+
+def _input(backbone: Json) -> Json:
+    if backbone["name"] == "table":
+        return {"kind": "table", "backbone": None}
+    return {"kind": "frozen" if backbone["frozen"] else "pixels", "backbone": backbone}
+
+
+STEPS: dict[int, Callable[[Json], Json]] = {1: _from_format_1}
+"""By the format that each one reads."""

@@ -1,0 +1,1 @@
+"""Showing a sweep as text: its plan, its progress and its result."""

@@ -1,0 +1,81 @@
+"""The console, and stopping cleanly when asked to."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+# The real stream, because Ray Tune's printing is redirected while it runs. Users' names are never markup.
+console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=True)
+if not console.is_terminal:
+    console.width = 1000
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_received: list[int] = []
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.signal = number
+
+
+def _interrupt(number: int, _: object) -> None:
+    _received.append(number)
+    raise Interrupted(number)
+
+
+def stop_if_interrupted() -> None:
+    """Native code, such as Ray's, may turn Interrupted into another error, which may then be swallowed."""
+    if _received:
+        raise Interrupted(_received[0])
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """A stop signal raises Interrupted anywhere. That is safe, because the record is never half-written."""
+    before = [signal.signal(number, _interrupt) for number in _STOP_SIGNALS]
+    try:
+        yield
+    except Exception:
+        stop_if_interrupted()
+        raise
+    finally:
+        _received.clear()
+        for number, handler in zip(_STOP_SIGNALS, before, strict=True):
+            signal.signal(number, handler)
+
+
+def complain(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            console.print(f"note: {record.getMessage()}", style="yellow")
+        else:
+            console.print(record.getMessage(), style="dim")
+
+
+def set_up_process() -> None:
+    """For a process of our own: print what our packages log, such as downloads and preparation."""
+    # Downloading weights is no reason to tell the hub about this machine.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    for package in ("uda_core", "sweeps"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Notes()], False
+        logger.setLevel(logging.INFO)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

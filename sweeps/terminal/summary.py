@@ -1,0 +1,187 @@
+"""What the terminal says before and after a sweep."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from rich.table import Table
+from rich.text import Text
+
+from sweeps.events import PlanMade
+from sweeps.record.store import Record
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.results import Results
+from sweeps.reports.standings import (
+    CandidateResult,
+    brief,
+    candidate_result,
+    describe,
+    ranking,
+    rerun_command,
+)
+from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TableColumn, TextRow, arm_table
+from sweeps.spaces.plan import Plan
+from sweeps.terminal.console import console, counted
+
+_LEADERS = 5
+_MOST_FAILURES_SHOWN = 3
+
+
+def columns(
+    rows: Iterable[Sequence[str]], header: Sequence[str] = (), *, numbers: Sequence[int] = ()
+) -> Table:
+    """Aligned plain text. `numbers` are the columns to align right."""
+    table = Table(*header, box=None, show_header=bool(header), header_style="bold", pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    for position, column in enumerate(table.columns):
+        column.overflow, column.justify = "fold", "right" if position in numbers else "left"
+    return table
+
+
+def show(table: Table) -> None:
+    if console.is_terminal:
+        console.print(table, soft_wrap=False)
+        return
+    for line in console.render_lines(table, pad=False):
+        console.print("".join(segment.text for segment in line).rstrip())
+
+
+def show_plan(made: PlanMade, *, in_full: bool) -> None:
+    plan = made.plan
+    console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
+    lines = [*made.domains.items(), ("tasks", ", ".join(task.name for task in plan.tasks))]
+    for arm in plan.arms if in_full or len(plan.arms) == 1 else ():
+        fixed = [f"{name}={brief(value)}" for name, value in arm.setup.overrides.items() if name != "steps"]
+        searched = [f"{name} {axis}" for name, axis in arm.axes.items()]
+        lines.append(
+            (arm.name, ", ".join([f"{arm.setup.steps:,} steps of {arm.setup.method}", *fixed, *searched]))
+        )
+    if not plan.searched_arms:
+        runs = len(plan.arms) * len(plan.tasks) * plan.seeds
+        sizes = (
+            counted(len(plan.arms), "arm"),
+            counted(len(plan.tasks), "task"),
+            counted(plan.seeds, "seed"),
+        )
+        lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
+    else:
+        each = "" if plan.lone_search else f" for each of {len(plan.arms)} arms"
+        most = max(arm.candidates(plan.samples) for arm in plan.searched_arms)
+        judged = f"by {plan.score} on {counted(plan.search_seeds, 'seed')}"
+        lines.append(("search", f"{counted(most, 'candidate')}{each}, judged {judged}"))
+        if plan.rungs:
+            rungs = " and ".join(f"{share:.0%}" for share in plan.rungs)
+            lines.append(("stopping", f"1 in {plan.reduction:g} goes on at {rungs} of the steps"))
+        if plan.final_seeds:
+            lines.append(("reruns", f"winners on {counted(len(plan.final_seeds), 'fresh seed')}"))
+    lines.append(("work", f"{'about ' if plan.searched_arms else ''}{plan.expected_steps():,.0f} steps"))
+    show(columns([*lines, ("record", str(made.folder))]))
+
+
+def _candidate_table(plan: Plan, rows: Sequence[tuple[str, CandidateResult]]) -> Table:
+    def cells(title: str, each: CandidateResult) -> tuple[str, ...]:
+        score, accuracy = each.score, each.accuracy
+        return (
+            title,
+            f"{each.step:,}",
+            each.status if score is None else f"{score:.3f}",
+            "-" if accuracy is None else f"{accuracy:.1f}%",
+            "" if describe(each.candidate, plan) == title else describe(each.candidate, plan),
+        )
+
+    header = ("", "steps", plan.score, "accuracy", "")
+    return columns([cells(*row) for row in rows], header, numbers=(1, 2, 3))
+
+
+def leaders(results: Results) -> Table:
+    ranked = ranking(results)[:_LEADERS]
+    return _candidate_table(results.plan, [(f"{place}.", each) for place, each in enumerate(ranked, start=1)])
+
+
+def show_status(record: Record) -> None:
+    results, plan = Results(record), record.plan
+    console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
+    if plan.searched_arms:
+        tried = [candidate_result(results, each) for each in record.candidates if each.proposed]
+        console.print(_tally("candidate", [each.status for each in tried]))
+    runs = results.all_runs()
+    if not plan.lone_search or len(runs) > len(record.candidates):
+        console.print(_tally("run", [run.status for run in runs]))
+    if not record.outcome:
+        console.print(f"About {record.share_done():.0%} done. If it is not running, resume it with:")
+        console.print(f"  {_resume_command(record)}")
+    console.print()
+    if plan.lone_search and record.outcome:
+        _show_winner(results)
+    elif record.outcome or not plan.searched_arms:
+        _show_arms(results)
+    else:
+        show(leaders(results))
+    failed = record.failed_runs()
+    for run in failed[:_MOST_FAILURES_SHOWN]:
+        console.print(f"{run.key} failed: {run.cause}", style="red")
+    if failed:
+        console.print(
+            f"Tracebacks are in {record.folder}/runs/*/run.json. The same command retries failed runs."
+        )
+    if (report := record.folder / "report.html").exists():
+        console.print(f"Report: {report}")
+
+
+def _resume_command(record: Record) -> str:
+    """The last launch's command, for the folder as it is called now."""
+    words = shlex.split(record.header.launches[-1].command)
+    kept = [
+        word for before, word in pairwise(["", *words]) if before != "--out" and word.split("=")[0] != "--out"
+    ]
+    return shlex.join([*kept, "--out", str(record.folder)])
+
+
+def _tally(noun: str, statuses: Sequence[str]) -> str:
+    parts = ", ".join(f"{count} {status}" for status, count in sorted(Counter(statuses).items()))
+    return counted(len(statuses), noun) + (f": {parts}" if parts else "")
+
+
+def _show_winner(results: Results) -> None:
+    record, plan = results.record, results.plan
+    assert record.outcome
+    if not record.outcome.winners:
+        console.print("No candidate finished, so there is no winner.", style="red")
+        return
+    # The winner first, with the references under short names.
+    shown = [
+        ("paper" if row.role == "paper" else row.title, each)
+        for row in reversed(plan.rows)
+        if (each := record.candidate_in(row))
+    ]
+    (_, winner), *_ = shown
+    show(_candidate_table(plan, [(title, candidate_result(results, each)) for title, each in shown]))
+    if plan.final_seeds:
+        console.print(f"\nOn {counted(len(plan.final_seeds), 'fresh seed')}:")
+        reruns = [(title, candidate_result(results, each, plan.final_seeds)) for title, each in shown]
+        show(_candidate_table(plan, reruns))
+    console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
+
+
+def _aligned(shown: Sequence[TableColumn], rows: Sequence[TextRow]) -> Table:
+    return columns(
+        ([row.get(column, "") for column in shown] for row in rows),
+        [column.title for column in shown],
+        numbers=[place for place, column in enumerate(shown) if column.is_number],
+    )
+
+
+def _show_arms(results: Results) -> None:
+    table = arm_table(Comparison(results))
+    printed = [{ARM: table.printed_title}, *table.printed_rows] if table.printed_rows else []
+    whole = _aligned(table.columns, [*table.rows, *printed])
+    if console.measure(whole, options=console.options.update_width(10_000)).maximum <= console.width:
+        show(whole)
+    else:
+        left_out = ("tick", "figure") if AVERAGE_COLUMN in table.columns else ("tick",)
+        show(_aligned([column for column in table.columns if column.kind not in left_out], table.rows))
+        console.print("The report has the whole table, which is too wide for this terminal.", style="dim")
+    for note in table.notes:
+        console.print(note, style="dim", soft_wrap=not console.is_terminal)

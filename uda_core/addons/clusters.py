@@ -1,0 +1,84 @@
+"""Training on cluster labels: k-means in the task's geometry, started from the model's predictions."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.special import softmax
+from torch import Tensor
+from torch.nn import functional
+
+from uda_core.addons.self_training import SelfTraining
+from uda_core.errors import InputError
+from uda_core.inputs.prepared import TaskData
+from uda_core.inputs.spec import Mode
+from uda_core.methods.base import Method, outputs
+from uda_core.methods.step import Batch
+from uda_core.selection.geometry import Matrix, unit
+from uda_core.settings import Search, Strict
+
+_STEPS_BETWEEN_FITS = 50
+_ROUNDS = 3
+_SHARPNESS = 30
+# Without it the clusters drift, and overrule a source that is nearly the target.
+_PULL_OF_SOURCE = 0.5
+
+
+class ClusterSettings(Strict):
+    cluster_weight: Annotated[float, Search(0.1, 3, log=True)] = Field(default=0, ge=0)
+    """Weight of labels from the target's clusters. It needs frozen features or a table."""
+
+
+class Clusters(SelfTraining):
+    name = "clusters"
+    settings_class = ClusterSettings
+    switch = "cluster_weight"
+
+    def __init__(self, method: Method[Any], data: TaskData) -> None:
+        super().__init__(method, data)
+        self._geometry = geometry = data.geometry
+        # Scores are measured on the held-out source rows, so their labels must not reach training.
+        rows = data.training_rows[data.training_rows < len(geometry.source)].numpy()
+        self._source, self._source_labels = geometry.source[rows], geometry.source_labels[rows]
+        self._anchor_pulls = self._pulls(geometry.target)
+
+    @classmethod
+    def check_mode(cls, mode: Mode) -> None:
+        if mode not in ("frozen", "table"):
+            raise InputError("cluster_weight clusters a frozen backbone's features, so it needs --frozen")
+
+    def before_step(self, batch: Batch, step: int, random: torch.Generator) -> None:
+        if step % _STEPS_BETWEEN_FITS == 0:
+            anchors = self.data.in_order(self.data.target, range(len(self._geometry.target)))
+            self.fit(outputs(self.method, anchors))
+        self.labels = self.label(batch.target_rows)
+
+    def risk(self, target_logits: Tensor) -> Tensor:
+        return functional.cross_entropy(target_logits, self.labels)
+
+    def fit(self, logits: Matrix) -> None:
+        """Find a centre for each class by a few rounds of soft k-means, from the anchors' logits."""
+        places = self._geometry.places
+        for _ in range(_ROUNDS):
+            centres = unit(softmax(logits, axis=1).T @ places)
+            logits = _SHARPNESS * (places @ centres.T + self._anchor_pulls)
+        self.state["centres"] = torch.from_numpy(centres)
+
+    def label(self, rows: Tensor) -> Tensor:
+        """The class of each target row's cluster."""
+        data, geometry = self.data, self._geometry
+        # In most targets every row is an anchor.
+        if len(geometry.target) == len(data.target):
+            places, pulls = geometry.places[rows.numpy()], self._anchor_pulls[rows.numpy()]
+        else:
+            projected = geometry.project(data.target.take(rows.tolist()))
+            places, pulls = geometry.place(projected), self._pulls(projected)
+        labels = (places @ self.state["centres"].cpu().numpy().T + pulls).argmax(1)
+        return torch.from_numpy(labels).to(data.device, non_blocking=True)
+
+    def _pulls(self, projected: Matrix) -> Matrix:
+        """For each row and class, a bonus that grows with the row's likeness to that class's source rows."""
+        similarities, classes = self._source @ projected.T, range(self.data.task.classes)
+        nearest = [similarities[self._source_labels == label].max(0, initial=0) for label in classes]
+        return np.asarray(_PULL_OF_SOURCE * np.transpose(nearest), np.float32)

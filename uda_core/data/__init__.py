@@ -1,1 +1,0 @@
-"""From files on disk to batches: find, index, cache, split, sample, augment."""

@@ -1,0 +1,1 @@
+"""From files to domains: rows with names, labels and ids. Nothing here imports PyTorch."""

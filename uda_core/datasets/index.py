@@ -1,0 +1,97 @@
+"""A domain's rows, sorted by a hash of their content so that their order gives no class away."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from uda_core.cache import cache_file, cache_name, cached
+from uda_core.datasets.names import as_number
+from uda_core.datasets.readers import Reader
+from uda_core.files import digest
+from uda_core.progress import tracked
+
+_VERSION = 1
+# Scores look at this many first rows of a larger domain.
+_SAMPLED = 4096
+
+
+@dataclass(frozen=True)
+class Index:
+    reader: Reader
+    table: pa.Table
+    """`id` (a hash of the row's content), `name`, `label`, and the row's `position` in the reader."""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self.table["id"].to_pylist())
+
+    @cached_property
+    def labels(self) -> list[str | None]:
+        return list(self.table["label"].to_pylist())
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Numbers go by value, so that classes counted from 0 and from 1 come in one order."""
+        names = {label for label in self.labels if label is not None}
+        return sorted(names, key=lambda name: (as_number(name) or 0, name))
+
+    @property
+    def positions(self) -> list[int]:
+        return list(self.table["position"].to_pylist())
+
+    @cached_property
+    def content_fingerprint(self) -> str:
+        return digest(self.ids)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.ids, self.labels)
+
+    def relabelled(self, renamed: Mapping[str, str | None]) -> "Index":
+        if all(old == new for old, new in renamed.items()):
+            return self
+        labels = pa.array([label and renamed.get(label, label) for label in self.labels], pa.string())
+        place = self.table.schema.get_field_index("label")
+        return Index(self.reader, self.table.set_column(place, "label", labels))
+
+
+def _in_order(table: pa.Table) -> pa.Table:
+    ordered = table.sort_by([("id", "ascending"), ("label", "ascending")])
+    if len(table) <= _SAMPLED:
+        return ordered
+    # Sorting puts copies of a row side by side. Scatter them, so that the first rows are a random sample.
+    keys, copies = [], Counter[str]()
+    for row in ordered["id"].to_pylist():
+        keys.append(digest(row, copies[row]) if copies[row] else row)
+        copies[row] += 1
+    return ordered.take(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def build_index(reader: Reader) -> Index:
+    """Hash every row, unless the files are unchanged since the last time."""
+
+    def write(path: Path) -> None:
+        entries = reader.entries()
+        table = pa.table(
+            {
+                "id": [
+                    reader.content_id(position)
+                    for position in tracked(f"Reading {reader.title}", len(entries))
+                ],
+                "name": [entry.name for entry in entries],
+                "label": pa.array([entry.label for entry in entries], pa.string()),
+                "position": range(len(entries)),
+            }
+        )
+        parquet.write_table(_in_order(table), path)
+
+    name = cached(cache_name("index/{}.parquet", reader.signature(), version=_VERSION), write)
+    return Index(reader, parquet.ParquetFile(cache_file(name)).read())

@@ -1,0 +1,111 @@
+"""A table as its file has it, and what a column's name and values say about it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from uda_core.errors import InputError
+
+MOST_FEATURES = 50_000
+# Best first, for a table that has several.
+LABEL_NAMES = ("label", "labels", "class", "classes", "target", "targets", "gnd", "category", "y")
+_LABEL_QUALIFIERS = {"true", "gt", "id", "idx", "index", "name", "names", "number", "code", "encoded"}
+_ID_NAMES = {"index", "name", "names", "row", "image", "images", "img", "key", "domain", "split", "fold"}
+_ID_ENDINGS = {"id", "ids", "idx", "uuid", "path", "paths", "filepath", "file", "files", "filename", "url"}
+# Fewer rows than this may count upwards by chance.
+_FEWEST_COUNTED_ROWS = 8
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def label_rank(name: str) -> int | None:
+    """0 for `label`, more for less usual names such as `class_id`, and None if it names no label."""
+    words = _words(name)
+    kept = [word for word in words if word not in _LABEL_QUALIFIERS]
+    if not kept or not set(kept) <= set(LABEL_NAMES):
+        return None
+    return 2 * LABEL_NAMES.index(kept[0]) + (len(words) > 1)
+
+
+def names_an_id(name: str) -> bool:
+    words = _words(name)
+    # What pandas calls an index that it saves.
+    if not name or re.fullmatch(r"Unnamed: \d+|__index_level_\d+__|level_\d+", name):
+        return True
+    return bool(words) and (words[-1] in _ID_ENDINGS or set(words) <= _ID_NAMES | _ID_ENDINGS)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    numbers: NDArray[np.floating]
+    """(rows, width), with NaN where a cell is empty or text. Only a column of vectors is wider than 1."""
+    cells: pa.Array | None = None
+    """As they were written. None for vectors."""
+
+    @property
+    def width(self) -> int:
+        return int(self.numbers.shape[1])
+
+    @cached_property
+    def texts(self) -> list[str | None]:
+        cells = self.cells.to_pylist() if self.cells else [None] * len(self.numbers)
+        return [None if cell is None or cell != cell else str(cell).strip() or None for cell in cells]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether most of its filled cells are not numbers. A typo or two is not enough."""
+        written = len(self.cells) - self.cells.null_count if self.cells else 0
+        return bool(2 * np.isnan(self.numbers).sum() > 2 * len(self.numbers) - written) and any(self.texts)
+
+    @property
+    def has_fractions(self) -> bool:
+        return bool((self.numbers[np.isfinite(self.numbers)] % 1).any())
+
+    @property
+    def is_distinct(self) -> bool:
+        return self.width == 1 and len(set(self.texts)) == len(self.texts)
+
+    @property
+    def could_be_classes(self) -> bool:
+        if self.width > 1 or (self.has_fractions and not self.is_text):
+            return False
+        labels = [text for text in self.texts if text]
+        return 2 <= len(set(labels)) < len(labels)
+
+    @property
+    def could_be_serial(self) -> bool:
+        enough = len(self.numbers) >= _FEWEST_COUNTED_ROWS
+        return (
+            enough and np.isfinite(self.numbers).all().item() and not self.has_fractions and self.is_distinct
+        )
+
+    @property
+    def counts_rows(self) -> bool:
+        return self.could_be_serial and bool(np.ptp(self.numbers) == len(self.numbers) - 1)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[Column]
+    has_header: bool
+    label: Column | None = None
+    """The column that the user named as the label."""
+    dropped: tuple[str, ...] = ()
+    """The names of columns that the user left out. They are not among `columns`."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0].numbers) if self.columns else 0
+
+
+def check_width(path: Path, width: int) -> None:
+    if width > MOST_FEATURES:
+        raise InputError(f"{path} has {width:,} columns; the limit is {MOST_FEATURES:,}")

@@ -1,0 +1,79 @@
+"""Making a model of finished runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors.torch import load
+from torch import Tensor, nn
+
+from uda_core.addons.registry import run_settings_class
+from uda_core.cache import cache_file
+from uda_core.export.card import Card, Layer, Member, Origin, StoredInput
+from uda_core.export.folder import own_method_file, write_model
+from uda_core.export.layers import describe
+from uda_core.files import write_whole
+from uda_core.inputs.base import Input
+from uda_core.methods.base import PREDICTING, TaskSize
+from uda_core.methods.registry import find_method
+from uda_core.models.backbones import Backbone
+from uda_core.settings import Value
+from uda_core.training.checkpoint import section
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    method: str
+    own_source: bytes | None
+    """The method's file, if it is a user's. It is copied, and never run."""
+    settings: dict[str, Value]
+    input: Input
+    checkpoint: bytes
+    origin: Origin
+
+
+def export_model(folder: Path, classes: Sequence[str], runs: Sequence[FinishedRun]) -> Card:
+    """`runs` are of one task, best first. Several make an ensemble."""
+    inputs = list(dict.fromkeys(run.input for run in runs))
+    weights: dict[str, Tensor] = {}
+    for number, kind in enumerate(inputs):
+        if kind.has_frozen_network:
+            name = kind.download_weights()
+            network = kind.frozen_network(cache_file(name) if name else None)
+            assert network
+            weights |= network.state_dict(prefix=f"inputs.{number}.")
+    for number, run in enumerate(runs):
+        state = section(load(run.checkpoint), "model")
+        weights |= {
+            f"members.{number}.{name}": each for name, each in state.items() if name.startswith(PREDICTING)
+        }
+    card = Card(
+        classes=tuple(classes),
+        origin=runs[0].origin,
+        inputs=[StoredInput(kind=each.kind, **each.model_dump(mode="json")) for each in inputs],
+        members=[
+            Member(
+                method=run.method,
+                origin=run.origin,
+                input=inputs.index(run.input),
+                layers=None if run.own_source else _layers(run, len(classes)),
+                settings=run.settings if run.own_source else {},
+            )
+            for run in runs
+        ],
+    )
+    write_model(folder, card, weights)
+    for run in runs:
+        if run.own_source:
+            write_whole(own_method_file(folder, run.method), run.own_source)
+    return card
+
+
+def _layers(run: FinishedRun, classes: int) -> list[Layer]:
+    method_class = find_method(run.method)
+    # A description has no sizes, so any width will do.
+    backbone = Backbone(nn.Identity(), width=1)
+    method = method_class(
+        run_settings_class(method_class).parse(run.settings), backbone, TaskSize(classes, 1, 1)
+    )
+    return [*describe(method.encoder[1], "encoder.1"), *describe(method.classifier, "classifier")]

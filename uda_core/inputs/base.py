@@ -1,0 +1,121 @@
+"""What a kind of input must do. Preparing, training and predicting all go through these methods.
+
+    read -> batches -> frozen_network -> [the cache] -> to_inputs -> trained_backbone -> a method's layers
+
+Preparing does the steps before the cache, and training those after it. An exported model does them all.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from uda_core.datasets.readers import Reader
+from uda_core.datasets.tables.format import ColumnFormat
+from uda_core.datasets.task import Task
+from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
+from uda_core.models.backbones import Backbone
+from uda_core.models.spec import BackboneSpec
+from uda_core.settings import Settings, Strict
+
+BATCH = 32
+"""Rows that are read at a time."""
+Extractor = Callable[[NDArray[Any]], NDArray[Any]]
+"""Runs a frozen network on one batch."""
+
+
+class Input(Strict, ABC):
+    """The defaults suit rows of features. An exported model stores the fields."""
+
+    kind: ClassVar[str]
+    cache_folder: ClassVar[str]
+    cache_version: ClassVar[int]
+    """Raise it whenever the kind's rows would come out differently."""
+    rows_at_once: ClassVar[int] = 256
+    """In evaluation: few enough to stay in the processor's caches."""
+    has_frozen_network: ClassVar[bool] = False
+    may_be_measurements: ClassVar[bool] = False
+    """Its columns may be a few measurements, which the score treats differently from learned features."""
+
+    backbone: BackboneSpec | None = None
+    preprocessing: Strict
+
+    @classmethod
+    @abstractmethod
+    def choose(cls, task: Task, wanted: BackboneChoice) -> InputSpec | None:
+        """None if the task or the backbone needs another kind."""
+
+    @classmethod
+    @abstractmethod
+    def create(cls, spec: InputSpec, columns: ColumnFormat | None) -> Self:
+        """`columns` are the source's, if it is a table."""
+
+    @property
+    @abstractmethod
+    def mode(self) -> Mode: ...
+
+    @property
+    @abstractmethod
+    def cache_key(self) -> object:
+        """All that decides the cached rows, apart from the data."""
+
+    @property
+    @abstractmethod
+    def row_bytes(self) -> int:
+        """The most that a cached row takes."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Reader:
+        """What a user gave an exported model to label."""
+
+    @abstractmethod
+    def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
+        """The rows at `positions` as arrays, `BATCH` at a time."""
+
+    def download_weights(self) -> str | None:
+        """Put the backbone's pretrained weights in the cache, if it has any, and return their name there."""
+        return None
+
+    def frozen_network(self, weights: Path | None) -> Backbone | None:
+        """What turns batches into cached rows. None if they are cached as they are."""
+        return None
+
+    def width(self, frozen: Backbone | None) -> int:
+        """How many features a cached row has, given the frozen network. 0 if rows are not features."""
+        return frozen.width if frozen else 0
+
+    def to_inputs(self, rows: Tensor) -> Tensor:
+        """Cached rows as the trained network takes them."""
+        return rows.float()
+
+    def augment(self, rows: Tensor, settings: Settings, random: torch.Generator) -> Tensor:
+        """Like `to_inputs`, with the random changes of training."""
+        return self.to_inputs(rows)
+
+    def augment_harder(self, rows: Tensor, settings: Settings, random: torch.Generator) -> Tensor:
+        """Like `augment`, with larger changes. Features lose half their columns."""
+        return 2 * rows.float() * torch.rand(rows.shape, generator=random).round_().to(rows.device)
+
+    def trained_backbone(self, width: int, weights: Path | None) -> Backbone:
+        """The start of a method's encoder. Rows of `width` features need no layers here."""
+        return Backbone(nn.Identity(), width)
+
+    def for_geometry(self) -> "Input | None":
+        """An input whose frozen network shows which cached rows are alike. None if the rows show it."""
+        return None
+
+    def extractor(self, weights: Path | None, device: torch.device) -> Extractor:
+        network = self.frozen_network(weights)
+        assert network
+        network.to(device)
+
+        @torch.inference_mode()
+        def extract(batch: NDArray[Any]) -> NDArray[Any]:
+            features: Tensor = network(torch.from_numpy(batch).to(device))
+            return features.cpu().numpy()
+
+        return extract

@@ -1,0 +1,105 @@
+"""What both kinds of image input share: decoding images, and fetching a backbone's weights."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from safetensors.torch import save_file
+
+from uda_core.cache import cache_name, cached
+from uda_core.datasets.discovery import read_images
+from uda_core.datasets.images import MOST_PIXELS, ImageReader
+from uda_core.datasets.readers import Reader
+from uda_core.datasets.tables.format import ColumnFormat
+from uda_core.datasets.task import Task
+from uda_core.errors import UnreadableRows, one_line
+from uda_core.inputs.base import BATCH, Input
+from uda_core.inputs.spec import BackboneChoice, InputSpec
+from uda_core.models.backbones import check_backbone, pixel_format, timm_network
+from uda_core.models.spec import BackboneSpec, PixelFormat
+from uda_core.progress import tracked
+
+log = logging.getLogger(__name__)
+DECODING_VERSION = 1
+"""Part of the cache key of all that is made from decoded images."""
+_WEIGHTS_VERSION = 1
+
+
+class ImageInput(Input):
+    activity: ClassVar[str]
+    """What the log calls preparing it."""
+
+    backbone: BackboneSpec
+    preprocessing: PixelFormat
+
+    @classmethod
+    def choose(cls, task: Task, wanted: BackboneChoice) -> InputSpec | None:
+        if not isinstance(task.source.reader, ImageReader) or wanted.frozen != cls.has_frozen_network:
+            return None
+        backbone = wanted.or_default(task.default_backbone)
+        check_backbone(backbone)
+        return InputSpec(kind=cls.kind, backbone=backbone)
+
+    @classmethod
+    def create(cls, spec: InputSpec, columns: ColumnFormat | None) -> Self:
+        assert spec.backbone
+        return cls(backbone=spec.backbone, preprocessing=pixel_format(spec.backbone))
+
+    def read(self, path: Path) -> Reader:
+        return read_images(path)
+
+    def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
+        """8-bit (N, side, side, channels) arrays. If any image is unreadable, it ends by naming them all."""
+        assert isinstance(reader, ImageReader)
+        side, channels = self.preprocessing.stored_size, self.preprocessing.channels
+        unreadable: list[str] = []
+
+        def decode(position: int) -> NDArray[np.uint8]:
+            try:
+                image = reader.image(position).convert("L" if channels == 1 else "RGB")
+            except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+                too_large = isinstance(error, Image.DecompressionBombError)
+                cause = f" (over the limit of {MOST_PIXELS // 10**6} megapixels)" if too_large else ""
+                unreadable.append(reader.place(position) + cause)
+                return np.zeros((side, side, channels), np.uint8)
+            return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)).reshape(side, side, -1)
+
+        log.info(f"{self.activity.format(self.backbone.name)} {reader.title}: {len(positions):,} images")
+        # A reader of arrays loads them on first use. Do that now, or several threads would each do it.
+        reader.content(positions[0])
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for start in tracked(reader.title, len(positions), BATCH):
+                batch = np.stack(list(pool.map(decode, positions[start : start + BATCH])))
+                if not unreadable:
+                    yield batch
+        if unreadable:
+            raise UnreadableRows(reader.noun, sorted(unreadable))
+
+    def download_weights(self) -> str | None:
+        backbone = self.backbone
+
+        def write(path: Path) -> None:
+            log.info("Downloading the weights of %s from huggingface.co, unless timm has them", backbone.name)
+            try:
+                with torch.random.fork_rng(devices=[]):
+                    network = timm_network(backbone, download=True)
+            except Exception as error:  # The hub's client raises many unrelated kinds.
+                message = f"the weights of {backbone.name} could not be loaded: {one_line(error)}"
+                raise ConnectionError(message) from error
+            save_file(
+                {name: value.contiguous().clone() for name, value in network.state_dict().items()}, path
+            )
+
+        if not backbone.pretrained or not backbone.is_timm:
+            return None
+        # `data --clear` goes by names, so this one must not look like a file of the user's.
+        pattern = f"weights/{backbone.name}-uda-{{}}.safetensors"
+        return cached(
+            cache_name(pattern, backbone.name, backbone.image_size, version=_WEIGHTS_VERSION), write
+        )

@@ -1,0 +1,134 @@
+"""Filling the cache for a task: its rows, its source's labels and its geometry."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uda_core.cache import cache_file, cache_name, cached
+from uda_core.datasets.index import Index
+from uda_core.datasets.splits import source_split
+from uda_core.datasets.task import Task
+from uda_core.errors import MOST_NAMES_LISTED, InputError, UnreadableRows
+from uda_core.inputs.base import BATCH, Extractor, Input
+from uda_core.inputs.prepared import PreparedTask
+from uda_core.inputs.rows import Rows, write_rows
+from uda_core.progress import tracked
+from uda_core.selection.geometry import ANCHORS, GEOMETRY_VERSION, NARROW_COLUMNS, Geometry
+
+log = logging.getLogger(__name__)
+_LABELS_VERSION = 1
+MakeExtractor = Callable[[Input, str | None], Extractor]
+"""Puts an input's frozen network on a device, here or on a cluster, given its weights' name in the cache."""
+
+
+def prepare_tasks(tasks: Sequence[tuple[Task, Input]], extractor: MakeExtractor) -> list[PreparedTask]:
+    """Do whatever the cache still lacks. The first use of a backbone downloads its weights."""
+    labels = [_prepare_labels(task.source) for task, _ in tasks]
+    _prepare_all_rows(tasks, extractor)
+    prepared = []
+    for (task, kind), source_labels in zip(tasks, labels, strict=True):
+        source, target = _rows_name(task.source, kind), _rows_name(task.target, kind)
+        prepared.append(
+            PreparedTask(
+                name=task.name,
+                classes=len(task.source.classes),
+                input=kind,
+                weights=kind.download_weights(),
+                source=source,
+                source_labels=source_labels,
+                target=target,
+                target_test=_rows_name(task.target_test, kind) if task.target_test else None,
+                geometry=prepare_geometry(kind, source, source_labels, target, extractor),
+            )
+        )
+    return prepared
+
+
+def _prepare_labels(source: Index) -> str:
+    def write(path: Path) -> None:
+        labels, in_validation = source_split(source)
+        if all(in_validation) or not any(in_validation):
+            raise InputError(
+                f"the source {source.reader.title} needs a class with two different {source.reader.noun}"
+            )
+        write_rows(path, np.array([labels, in_validation]).T)
+
+    return cached(cache_name("labels/{}.arrow", source.fingerprint, version=_LABELS_VERSION), write)
+
+
+def _prepare_all_rows(tasks: Iterable[tuple[Task, Input]], extractor: MakeExtractor) -> None:
+    """Goes on after a domain with unreadable rows, so that one error can name all that must be mended."""
+    domains = {_rows_name(index, kind): (index, kind) for task, kind in tasks for index in task.indexes}
+    unreadable: dict[str, str] = {}
+    for index, kind in domains.values():
+        try:
+            _prepare_rows(index, kind, extractor)
+        except UnreadableRows as error:
+            unreadable |= dict.fromkeys(error.args[1], index.reader.noun)
+    if len(unreadable) > MOST_NAMES_LISTED:
+        for name in unreadable:
+            log.warning(f"cannot read {name}")
+    if unreadable:
+        raise UnreadableRows(next(iter(unreadable.values())), list(unreadable))
+
+
+def _rows_name(index: Index, kind: Input) -> str:
+    pattern = f"{kind.cache_folder}/{{}}.arrow"
+    return cache_name(pattern, index.content_fingerprint, kind.cache_key, version=kind.cache_version)
+
+
+def _prepare_rows(index: Index, kind: Input, extractor: MakeExtractor) -> None:
+    def write(path: Path) -> None:
+        batches = kind.batches(index.reader, index.positions)
+        if kind.has_frozen_network:
+            batches = map(extractor(kind, kind.download_weights()), batches)
+        write_rows(path, _unbatched(batches), index.reader.title)
+
+    cached(_rows_name(index, kind), write, size=len(index) * kind.row_bytes)
+
+
+def _unbatched(batches: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    return (row for batch in batches for row in batch)
+
+
+def prepare_geometry(
+    kind: Input, source: str, source_labels: str, target: str, extractor: MakeExtractor
+) -> str:
+    """`source`, `source_labels` and `target` are names in the cache, as is the result."""
+    frozen = kind.for_geometry()
+
+    def anchors(name: str) -> NDArray[Any]:
+        rows = Rows(cache_file(_prepare_anchor_features(name, frozen, extractor) if frozen else name))
+        return rows.take(range(len(rows))[:ANCHORS])
+
+    def write(path: Path) -> None:
+        source_rows, target_rows = anchors(source), anchors(target)
+        labels = Rows(cache_file(source_labels)).take(range(len(source_rows)))[:, 0]
+        geometry = Geometry.fit(source_rows, labels, target_rows)
+        if kind.may_be_measurements and source_rows.shape[1] <= NARROW_COLUMNS:
+            geometry = geometry.with_voters(source_rows, target_rows)
+        geometry.write(path)
+
+    key = (source, source_labels, target, frozen and (frozen.cache_version, frozen.cache_key))
+    return cached(cache_name("geometry/{}.safetensors", *key, version=GEOMETRY_VERSION), write)
+
+
+def _prepare_anchor_features(name: str, frozen: Input, extractor: MakeExtractor) -> str:
+    """The features that `frozen` gives for the first of the cached rows `name`."""
+
+    def write(path: Path) -> None:
+        rows, extract = Rows(cache_file(name)), extractor(frozen, frozen.download_weights())
+        anchors = range(len(rows))[:ANCHORS]
+        log.info(f"Extracting features of {rows.title}, for the score")
+        batches = (
+            rows.take(anchors[start : start + BATCH]) for start in tracked(rows.title, len(anchors), BATCH)
+        )
+        write_rows(path, _unbatched(map(extract, batches)), rows.title)
+
+    return cached(
+        cache_name("features/{}.arrow", name, ANCHORS, frozen.cache_key, version=frozen.cache_version), write
+    )

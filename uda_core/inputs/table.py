@@ -1,0 +1,61 @@
+"""A table's columns, standardised by the source's statistics."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from uda_core.datasets.readers import Reader
+from uda_core.datasets.tables.files import TABLE_SUFFIXES
+from uda_core.datasets.tables.format import ColumnFormat
+from uda_core.datasets.tables.reader import TableReader
+from uda_core.datasets.task import Task
+from uda_core.errors import InputError
+from uda_core.inputs.base import BATCH, Input
+from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
+from uda_core.models.backbones import Backbone
+
+
+class TableInput(Input):
+    kind = "table"
+    cache_folder = "tables"
+    cache_version = 1
+    may_be_measurements = True
+
+    preprocessing: ColumnFormat
+
+    @classmethod
+    def choose(cls, task: Task, wanted: BackboneChoice) -> InputSpec | None:
+        return InputSpec(kind=cls.kind) if isinstance(task.source.reader, TableReader) else None
+
+    @classmethod
+    def create(cls, spec: InputSpec, columns: ColumnFormat | None) -> Self:
+        if columns is None:
+            raise InputError("the source's columns are missing; the sweep's own command writes them again")
+        return cls(preprocessing=columns)
+
+    @property
+    def mode(self) -> Mode:
+        return "table"
+
+    @property
+    def cache_key(self) -> object:
+        return self.preprocessing.mean, self.preprocessing.scale
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * self.preprocessing.width
+
+    def read(self, path: Path) -> Reader:
+        if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
+            raise InputError(f"this model takes a feature table ({', '.join(TABLE_SUFFIXES)}), not {path}")
+        return TableReader.read(path, self.preprocessing.choices, self.preprocessing)
+
+    def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
+        assert isinstance(reader, TableReader)
+        for start in range(0, len(positions), BATCH):
+            yield self.preprocessing.standardised(reader.values[positions[start : start + BATCH]])
+
+    def width(self, frozen: Backbone | None) -> int:
+        return self.preprocessing.width

@@ -1,0 +1,22 @@
+"""The device that this process computes on."""
+
+import torch
+
+from uda_core.cache import cache_file
+from uda_core.inputs.base import Extractor, Input
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Elsewhere bf16 is emulated, and slower than fp32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def local_extractor(kind: Input, weights: str | None) -> Extractor:
+    """The input's frozen network, on this machine's best device."""
+    return kind.extractor(cache_file(weights) if weights else None, best_device())
