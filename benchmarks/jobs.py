@@ -53,6 +53,8 @@ class Job:
         (task,) = Dataset(str(self.folder)).tasks("source:target")
         spec = choose_input(task, BackboneChoice(name=self.backbone, pretrained=False, image_size=self.side))
         (prepared,) = prepare_tasks([(task, create_input(spec, task.columns))], local_extractor)
-        known = find_method(method).settings_class.model_fields
+        known = find_method(method).load().settings_class.model_fields
         settings = {name: value for name, value in self.settings.items() if name in known} | changes
-        return RunSpec(method=method, settings=settings, task=prepared, evaluation_steps=(self.steps,))
+        return RunSpec(
+            method=find_method(method), settings=settings, task=prepared, evaluation_steps=(self.steps,)
+        )

@@ -74,8 +74,8 @@ def random_arms(stream: random.Random, *, frozen: bool) -> list[dict[str, object
     arms: list[dict[str, object]] = [{"name": "source_only", "method": "source_only"}]
     for number in range(CANDIDATES):
         method = METHODS[number % len(METHODS)]
-        settings = run_settings_class(find_method(method))
-        drawn = find_method(method).settings_class.own_searchable()
+        settings = run_settings_class(find_method(method).load())
+        drawn = find_method(method).load().settings_class.own_searchable()
         if stream.random() < SELF_TRAINING_SHARE:
             drawn.append("cluster_weight" if frozen else "second_view_weight")
         spans = {"lr": RATES} | {name: span for name in drawn if (span := settings.search_range(name))}

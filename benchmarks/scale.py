@@ -13,15 +13,15 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from sweeps.events import RunCommitted
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation, local_cores
 from sweeps.execution.startup import local_ray
 from sweeps.record.opening import open_for_writing
-from sweeps.record.schema import Run
 from sweeps.record.store import Record
 from sweeps.reports.outputs import write_outputs
 from sweeps.spaces.planning import make_plan
-from sweeps.spaces.runs import prepare
+from sweeps.spaces.runs import prepare_plan
 from sweeps.spaces.schema import Space
 
 ARMS, TASKS, PARTS = 5, 2, 5
@@ -45,9 +45,9 @@ class Meter:
         self.since = (0, 0.0, 0.0)
         print("ended  driver CPU each    slots busy   driver memory   worker memory")
 
-    def __call__(self, run: Run) -> None:
+    def __call__(self, event: RunCommitted) -> None:
         self.runs += 1
-        self.training += run.commits[-1].seconds
+        self.training += event.run.commits[-1].seconds
         if self.runs > 1 and self.runs % self.part:
             return
         if self.runs > 1:
@@ -85,7 +85,7 @@ def main() -> None:
         space |= {"steps": asked.steps, "seeds": asked.runs // ARMS // TASKS, "set": {"batch_size": 4}}
         if asked.search:
             space |= {"arms": [], "seeds": 1, "search": ["gamma", "lr"], "samples": asked.runs // TASKS}
-        prepared = prepare(make_plan("scale", Space.parse(space)))
+        prepared = prepare_plan(make_plan("scale", Space.parse(space)))
         with open_for_writing(out, prepared, "benchmarks/scale.py", accept_code_change=False) as record:
             coordinator = Coordinator(record, prepared, Meter(asked.runs, local_cores()))
             run_on_tune(coordinator, Allocation(asked.runs, threads=1))

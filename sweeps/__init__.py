@@ -14,16 +14,4 @@ if TYPE_CHECKING:
     from uda_core.errors import InputError as InputError
     from uda_core.export.model import Model as Model
 
-_HOMES = {
-    "InputError": "uda_core.errors",
-    "Model": "uda_core.export.model",
-    "UdaTrainable": "sweeps.execution.trainable",
-    "isolate_ray": "sweeps.execution.startup",
-    "local_ray": "sweeps.execution.startup",
-    "open_sweep": "sweeps.api",
-    "prepare_run": "sweeps.spaces.planning",
-    "run_sweep": "sweeps.api",
-}
-# `import *` must not import Ray before `isolate_ray` can be called.
-__all__ = [name for name in _HOMES if name != "UdaTrainable"]
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__, __all__ = lazy_names(__file__)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -19,16 +20,8 @@ from uda_core.errors import InputError, unknown
 
 _REPEATABLE = ("add_method", "drop", "set")
 _FLAGS = (
-    *SPACE_FLAGS,
-    "add_method",
-    "set",
-    "data_root",
-    "max_concurrent",
-    "trials_per_gpu",
-    "address",
-    "wandb",
-    "fine_tune",
-    "accept_code_change",
+    *(*SPACE_FLAGS, "fine_tune", "add_method", "set", "data_root", "accept_code_change"),
+    *("max_concurrent", "trials_per_gpu", "address", "wandb"),
 )
 
 
@@ -54,32 +47,21 @@ def run_sweep(
     return parquet.read_table(Path(out).expanduser() / "results.parquet")
 
 
-class Sweep:
-    """A sweep's record as tables. It may be unfinished, or read-only."""
-
-    def __init__(self, folder: Path) -> None:
-        self._results = Results(Record(folder))
-
-    @property
-    def results(self) -> pa.Table:
-        """A row for each run, as in `results.parquet`."""
-        return self._results.run_table()
-
-    @property
-    def history(self) -> pa.Table:
-        """A row for each evaluation, as in `history.parquet`."""
-        return self._results.history_table()
-
-    @property
-    def arms(self) -> pa.Table:
-        """A row for each arm, with its verdict, as in `tables/arms.csv`."""
-        header, *rows = arm_numbers(Comparison(self._results))
-        return pa.table([pa.array(column) for column in zip(*rows, strict=True)], names=header)
+class SweepTables(NamedTuple):
+    results: pa.Table
+    """A row for each run, as in `results.parquet`."""
+    history: pa.Table
+    """A row for each evaluation, as in `history.parquet`."""
+    arms: pa.Table
+    """A row for each arm, with its verdict, as in `tables/arms.csv`."""
 
 
-def open_sweep(folder: str | PathLike[str]) -> Sweep:
-    """Open the folder that a sweep wrote. It runs no code from there, and needs no data or PyTorch."""
-    return Sweep(Path(folder).expanduser())
+def open_sweep(folder: str | PathLike[str]) -> SweepTables:
+    """Read a sweep's folder, finished or not. It writes nothing, and needs no data."""
+    results = Results(Record(Path(folder).expanduser()))
+    header, *rows = arm_numbers(Comparison(results))
+    arms = pa.table([pa.array(column) for column in zip(*rows, strict=True)], names=header)
+    return SweepTables(results.run_table(), results.history_table(), arms)
 
 
 def _as_typed(name: str, value: object) -> bool | str | list[str]:

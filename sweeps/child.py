@@ -24,14 +24,11 @@ _ROOT = str(Path(__file__).parents[1])
 def run_in_child(request: Request, on_event: Observer | None) -> None:
     ours, theirs = Pipe()
     # The child must import this very code, even where another copy is installed.
-    start = (
-        f"import sys; sys.path.insert(0, {_ROOT!r}); from sweeps.child import serve; serve({theirs.fileno()})"
-    )
+    start = f"import sys; sys.path.insert(0, {_ROOT!r}); import sweeps.child; sweeps.child.serve()"
+    command = [sys.executable, "-P", "-c", start, str(theirs.fileno())]
     with tempfile.TemporaryFile("w+", errors="replace") as output, ours:
         with theirs:
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-c", start], pass_fds=[theirs.fileno()], stdout=output, stderr=output
-            )
+            child = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=output, stderr=output)
         try:
             ours.send(request)
             error = _follow(ours, on_event)
@@ -46,9 +43,7 @@ def run_in_child(request: Request, on_event: Observer | None) -> None:
             raise error
         if child.returncode:
             output.seek(0)
-            raise RuntimeError(
-                f"the sweep stopped with status {child.returncode}; the same call resumes it\n{output.read()}"
-            )
+            raise RuntimeError(f"the sweep stopped with status {child.returncode}\n{output.read()}")
 
 
 def _follow(child: Connection, on_event: Observer | None) -> Exception | None:
@@ -82,9 +77,9 @@ class _Parent(io.TextIOBase):
         return len(text)
 
 
-def serve(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    connection = Connection(descriptor)
+def serve() -> None:
+    connection = Connection(int(sys.argv[1]))
+    os.set_inheritable(connection.fileno(), False)
     sys.stdout = parent = _Parent(connection)
     # Late, because the console takes whatever standard output is when it is imported.
     from sweeps.terminal.console import Interrupted, interruptible, set_up_process

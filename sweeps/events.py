@@ -1,16 +1,15 @@
 """What a sweep tells its observers, in the order in which it happens. Notes and warnings go to `logging`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sweeps.record.schema import Run
 from sweeps.record.store import Record
 from sweeps.spaces.plan import Plan
 
 
-@dataclass(frozen=True)
-class PlanMade:
+class PlanMade(NamedTuple):
     """A dry run ends here."""
 
     plan: Plan
@@ -19,33 +18,28 @@ class PlanMade:
     """What was understood of each domain, with whatever was guessed."""
 
 
-@dataclass(frozen=True)
-class Preparing:
+class Preparing(NamedTuple):
     """The data is about to be prepared, which may take minutes."""
 
 
-@dataclass(frozen=True)
-class RecordOpened:
+class RecordOpened(NamedTuple):
     record: Record
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     seconds: float
     disk_bytes: int
     """The record at its largest."""
 
 
-@dataclass(frozen=True)
-class TrainingStarted:
+class TrainingStarted(NamedTuple):
     """Left out if nothing remains to be trained."""
 
     resources: str
     forecast: Forecast | None
 
 
-@dataclass(frozen=True)
-class RunCommitted:
+class RunCommitted(NamedTuple):
     """A run has trained further or has failed, and the record says so."""
 
     run: Run
@@ -53,15 +47,13 @@ class RunCommitted:
     """Of the whole sweep, from 0 to 1."""
 
 
-@dataclass(frozen=True)
-class Stopped:
+class Stopped(NamedTuple):
     """An error or a signal has ended the sweep. The same request resumes it."""
 
     folder: Path
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     """The tables and the report are written."""
 
     record: Record

@@ -14,16 +14,8 @@ from uda_core.errors import InputError
 from uda_core.settings import Strict
 
 SPACE_FLAGS = (
-    "dataset",
-    "tasks",
-    "backbone",
-    "frozen",
-    "label",
-    "drop",
-    "steps",
-    "samples",
-    "seeds",
-    "recipe",
+    *("dataset", "tasks", "backbone", "frozen", "label", "drop"),
+    *("steps", "samples", "seeds", "recipe"),
 )
 """Each replaces the space's key of the same name."""
 
@@ -61,18 +53,9 @@ class Request(Strict):
         if "wandb" in given:
             given["wandb"] = Project.parse(given["wandb"])
         given.setdefault("data_root", os.environ.get("UDA_DATA_ROOT") or None)
-        space_flags = {flag: given.pop(flag) for flag in SPACE_FLAGS if flag in given}
-        assigned = parse_assignments(given.pop("set", ()))
-        return cls.parse(
-            given
-            | {
-                "name": name,
-                "space": space,
-                "command": command,
-                "space_flags": space_flags,
-                "assigned": assigned,
-            }
-        )
+        given["space_flags"] = {flag: given.pop(flag) for flag in SPACE_FLAGS if flag in given}
+        given["assigned"] = parse_assignments(given.pop("set", ()))
+        return cls.parse(given | {"name": name, "space": space, "command": command})
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, str]:

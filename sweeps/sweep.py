@@ -18,7 +18,7 @@ from sweeps.record.store import Record
 from sweeps.reports.outputs import write_outputs
 from sweeps.request import Request
 from sweeps.spaces.planning import make_plan
-from uda_core.datasets.summary import describe_domains
+from uda_core.datasets.task import describe_domains
 
 
 def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record | None:
@@ -30,16 +30,11 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
         for observer in observers:
             observer(event)
 
-    planned = make_plan(
-        request.name,
-        request.space,
-        request.space_flags,
-        request.assigned,
-        request.data_root,
-        download=not request.dry_run,
-    )
+    asked = (request.name, request.space, request.space_flags, request.assigned, request.data_root)
+    planned = make_plan(*asked, download=not request.dry_run)
     folder = request.out or default_folder(planned)
-    plan = reconcile(folder, planned, accept_code_change=request.accept_code_change)
+    accept = request.accept_code_change
+    plan = reconcile(folder, planned, accept_code_change=accept)
     if not limits.address:
         placing.check_this_machine(plan, limits)
     emit(events.PlanMade(plan, folder, describe_domains(planned.tasks)))
@@ -52,14 +47,11 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
         if limits.address:
             held.enter_context(joined_ray(limits.address))
         prepared = placing.prepare_data(planned, limits)
-        record = held.enter_context(
-            open_for_writing(folder, prepared, request.command, accept_code_change=request.accept_code_change)
-        )
+        opening = open_for_writing(folder, prepared, request.command, accept_code_change=accept)
+        record = held.enter_context(opening)
         emit(events.RecordOpened(record))
         try:
-            coordinator = Coordinator(
-                record, prepared, lambda run: emit(events.RunCommitted(run, record.share_done()))
-            )
+            coordinator = Coordinator(record, prepared, emit)
             if coordinator.has_work() and request.uses_ray:
                 placing.run_on_ray(coordinator, limits, emit)
             elif coordinator.has_work():

@@ -14,15 +14,4 @@ if TYPE_CHECKING:
     from uda_core.settings import Search as Search
     from uda_core.settings import Settings as Settings
 
-_HOMES = {
-    "Batch": "uda_core.methods.step",
-    "InputError": "uda_core.errors",
-    "Method": "uda_core.methods.base",
-    "Model": "uda_core.export.model",
-    "Objective": "uda_core.methods.step",
-    "Search": "uda_core.settings",
-    "Settings": "uda_core.settings",
-    "check_method": "uda_core.contract.checks",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__, __all__ = lazy_names(__file__)

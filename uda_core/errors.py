@@ -50,3 +50,8 @@ def invalid(error: ValidationError) -> InputError:
         message = f"{wanted.split(' or instance of')[0].split(', unable to')[0]}, not {first['input']!r:.60}"
     place = ".".join(str(part) for part in first["loc"])
     return InputError(f"{place}: {message}" if place else message)
+
+
+def counted(number: int, noun: str) -> str:
+    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"

@@ -39,3 +39,10 @@ def write_whole(path: Path, content: bytes | str) -> None:
 def digest(*parts: object) -> str:
     """Sixteen hex digits that stand for any JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def formats_to_migrate(folder: Path, written: int, current: int) -> range:
+    """The formats that a record or a model must pass through to reach today's."""
+    if written > current:
+        raise InputError(f"{folder} has format {written}; this uda-sweep reads up to {current}; upgrade it")
+    return range(written, current)

@@ -1,15 +1,20 @@
 """Public names that are imported on first use, so that importing a package does not import PyTorch."""
 
-from collections.abc import Callable, Mapping
+import ast
+from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 
-def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
-    """A `__getattr__` for `package`. `homes` gives the module that defines each name."""
+def lazy_names(init_file: str) -> tuple[Callable[[str], object], list[str]]:
+    """A package's `__getattr__` and `__all__`, from the imports under its `if TYPE_CHECKING`."""
+    (block,) = (each for each in ast.parse(Path(init_file).read_bytes()).body if isinstance(each, ast.If))
+    imports = [line for line in block.body if isinstance(line, ast.ImportFrom)]
+    homes = {alias.name: str(line.module) for line in imports for alias in line.names}
 
     def find(name: str) -> object:
         if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+            raise AttributeError(f"module {Path(init_file).parent.name!r} has no attribute {name!r}")
         return getattr(import_module(homes[name]), name)
 
-    return find
+    return find, sorted(homes)

@@ -10,8 +10,7 @@ import yaml
 from uda_core.addons.registry import run_settings_class, switched_on
 from uda_core.errors import unknown
 from uda_core.inputs.spec import Mode
-from uda_core.methods.own import OwnMethod
-from uda_core.methods.registry import find_method, shipped_ancestor
+from uda_core.methods.registry import NamedMethod
 from uda_core.settings import Settings
 
 Recipe = Literal["paper", "tuned"]
@@ -23,26 +22,17 @@ def _rules() -> list[dict[str, dict[str, Any]]]:
 
 
 def resolve_settings(
-    method: str,
-    own: OwnMethod | None = None,
-    *,
-    recipe: Recipe,
-    dataset: str,
-    mode: Mode,
-    overrides: Mapping[str, object],
+    method: NamedMethod, *, recipe: Recipe, dataset: str, mode: Mode, overrides: Mapping[str, object]
 ) -> Settings:
-    method_class = find_method(method, own)
-    settings_class = run_settings_class(method_class)
+    settings_class = run_settings_class(method.load())
     for name in overrides:
         if name not in settings_class.model_fields:
-            raise unknown(f"{method} setting", name, settings_class.model_fields)
-    facts = {"method": shipped_ancestor(method_class), "recipe": recipe, "dataset": dataset, "mode": mode}
+            raise unknown(f"{method.name} setting", name, settings_class.model_fields)
+    facts = {"method": method.shipped_ancestor(), "recipe": recipe, "dataset": dataset, "mode": mode}
     values: dict[str, object] = {}
     for rule in _rules():
         if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
-            values |= {
-                name: value for name, value in rule["set"].items() if name in settings_class.model_fields
-            }
+            values |= {name: rule["set"][name] for name in rule["set"] if name in settings_class.model_fields}
     settings = settings_class.parse(values | dict(overrides))
     for addon in switched_on(dict(settings)):
         addon.check_mode(mode)

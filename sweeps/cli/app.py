@@ -21,13 +21,8 @@ app = typer.Typer(
 Option = typer.Option
 _PUBLISH_PATIENCE_SECONDS = 90
 
-Dataset = Annotated[
-    str | None,
-    Option(
-        metavar="NAME|DIR",
-        help="digits-mini, digits, office31, officehome, imageclef, visda2017, or a folder of domains.",
-    ),
-]
+_DATASETS = "digits-mini, digits, office31, officehome, imageclef, visda2017, or a folder of domains."
+Dataset = Annotated[str | None, Option(metavar="NAME|DIR", help=_DATASETS)]
 DataRoot = Annotated[
     Path | None, Option(metavar="DIR", envvar="UDA_DATA_ROOT", help="Where named datasets lie.")
 ]
@@ -211,6 +206,7 @@ def publish(
 
 @app.command()
 def data(
+    context: typer.Context,
     dataset: Dataset = None,
     data_root: DataRoot = None,
     tasks: Tasks = None,
@@ -228,18 +224,13 @@ def data(
     if dataset is not None and clear:
         raise InputError("--clear empties the whole cache, so it takes no --dataset")
     from sweeps.cli.data import empty_cache, show_cache, show_dataset
+    from sweeps.request import SPACE_FLAGS
 
     if dataset is None:
         empty_cache() if clear else show_cache()
     else:
-        flags = {
-            "dataset": dataset,
-            "tasks": tasks,
-            "backbone": backbone,
-            "frozen": frozen,
-            "label": label,
-            "drop": drop or None,
-        }
+        flags = {name: value for name, value in context.params.items() if name in SPACE_FLAGS and value != ()}
+        flags |= {"label": label, "drop": drop or None}
         show_dataset(flags, assignments or (), data_root, fill_cache=not dry_run)
 
 

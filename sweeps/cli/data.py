@@ -15,8 +15,7 @@ from sweeps.terminal.console import console
 from sweeps.terminal.summary import columns, show
 from uda_core.cache import cache_root
 from uda_core.datasets.index import Index
-from uda_core.datasets.summary import domains_of
-from uda_core.datasets.task import Task
+from uda_core.datasets.task import Task, domains_of
 from uda_core.errors import some_of
 from uda_core.inputs.housekeeping import cached_files, clear_cache, contents, size_on_disk
 

@@ -1,6 +1,7 @@
 """`spaces`, `methods` and `check`."""
 
 import textwrap
+from dataclasses import asdict
 from typing import get_args
 
 from sweeps.reports.standings import brief
@@ -26,7 +27,7 @@ def show_methods(name: str | None) -> None:
     from inspect import getmodule
 
     from uda_core.addons.registry import run_settings_class
-    from uda_core.methods.registry import METHODS, find_method, read_method
+    from uda_core.methods.registry import METHODS, find_method
 
     if not name:
         titles = [(name, str(getmodule(method).__doc__).splitlines()[0]) for name, method in METHODS.items()]
@@ -37,15 +38,11 @@ def show_methods(name: str | None) -> None:
         ]
         show(columns(options, ("option", "default", "")))
         return
-    settings = run_settings_class(find_method(*read_method(name)))
+    settings = run_settings_class(find_method(name).load())
     rows = []
     for key, field in settings.model_fields.items():
         search = settings.search_range(key)
-        values = (
-            Axis(low=search.low, high=search.high, log=search.log)
-            if search
-            else ", ".join(get_args(field.annotation))
-        )
+        values = Axis(**asdict(search)) if search else ", ".join(get_args(field.annotation))
         rows.append((key, brief(field.default), str(values), field.description or ""))
     show(columns(rows, ("setting", "published", "search range or choices", "")))
     console.print("\nA recipe may replace these defaults for a dataset or a backbone mode.")

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from sweeps.terminal.console import console, counted
-from uda_core.errors import InputError
+from sweeps.terminal.console import console
+from uda_core.errors import InputError, counted
 from uda_core.export.card import ORACLE_WARNING
 from uda_core.export.model import Model
 from uda_core.files import replacing, write_whole

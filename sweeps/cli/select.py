@@ -6,9 +6,9 @@ from sweeps.record.store import Record
 from sweeps.reports.results import Results
 from sweeps.reports.selection import Pick, Replay
 from sweeps.reports.standings import describe
-from sweeps.terminal.console import console, counted
+from sweeps.terminal.console import console
 from sweeps.terminal.summary import columns, show
-from uda_core.errors import InputError, unknown
+from uda_core.errors import InputError, counted, unknown
 from uda_core.selection.scores import SCORES
 
 
@@ -26,17 +26,12 @@ def show_selection(record: Record, score: str | None) -> None:
     for title, (noun, pool) in ((title, found) for title, found in pools.items() if found[1]):
         console.print(f"{title}: {counted(len(pool), 'finished ' + noun)}", style="bold")
         picks = {name: replay.pick(pool, name) for name in ([score] if score else SCORES)}
-        rows = [
-            (f"{name} *" if name == plan.score else name, *_cells(pick, record))
-            for name, pick in picks.items()
-        ]
+        marks = {plan.score: " *"}
+        rows = [(name + marks.get(name, ""), *_cells(pick, record)) for name, pick in picks.items()]
         show(columns(rows, ("score", "value", "accuracy", "regret", noun, ""), numbers=(1, 2, 3)))
         console.print()
-        if (
-            score
-            and noun == "run"
-            and record.checkpoint_file(run := picks[score].chosen.runs[0].run).exists()
-        ):
+        run = picks[score].chosen.runs[0].run if score and noun == "run" else None
+        if run and record.checkpoint_file(run).exists():
             kept = run.key
     if not score and not plan.is_oracle:
         console.print(

@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
+from sweeps.events import Observer, RunCommitted
 from sweeps.execution.worker import Failure, Job
 from sweeps.record.schema import Run, RunKey
 from sweeps.record.store import Record
@@ -22,13 +23,11 @@ _FAILURES_TO_GIVE_UP = 3
 
 
 class Coordinator:
-    def __init__(
-        self, record: Record, prepared: Prepared, on_commit: Callable[[Run], None] = lambda _: None
-    ) -> None:
+    def __init__(self, record: Record, prepared: Prepared, emit: Observer = lambda _: None) -> None:
         self.record = record
         # The record's plan counts, as a resumed search keeps the seeds that it was judged on.
         self.prepared = replace(prepared, plan=record.plan)
-        self._on_commit = on_commit
+        self._emit = emit
         self._truth = Truth(record.folder, record.plan)
         self._deaths: Counter[RunKey] = Counter()
         self._stops: dict[RunKey, int] = {}
@@ -64,7 +63,7 @@ class Coordinator:
         if ended:
             self.release(key)
             self._delete_checkpoints(self._scheduler.newly_unneeded(key.task))
-        self._on_commit(run)
+        self._emit(RunCommitted(run, self.record.share_done()))
         return ended
 
     def run_spec(self, key: RunKey) -> RunSpec:
@@ -81,10 +80,8 @@ class Coordinator:
         if self._deaths[key] < _ATTEMPTS_WHEN_WORKERS_DIE:
             self.release(key)
         else:
-            self.receive(
-                key,
-                Failure(f"{cause}\nIts worker died {self._deaths[key]} times, perhaps for lack of memory"),
-            )
+            why = f"Its worker died {self._deaths[key]} times, perhaps for lack of memory"
+            self.receive(key, Failure(f"{cause}\n{why}"))
 
     def conclude(self) -> None:
         if self.gave_up:
@@ -118,11 +115,7 @@ class Coordinator:
         failed = {run.key.candidate for run in failures}
         # Whatever runs first: a search's references, or else the grid's arms.
         searching = bool(record.plan.searched_arms)
-        first = {
-            each.number
-            for each in record.candidates
-            if (fixed := record.fixed(each)) and fixed.judged == searching
-        }
+        first = {number for number, fixed in record.fixed().items() if fixed.judged == searching}
         return (
             len(failures) >= _FAILURES_TO_GIVE_UP
             and failed >= first

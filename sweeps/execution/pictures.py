@@ -19,9 +19,8 @@ def draw_pictures(coordinator: Coordinator) -> None:
     configure_process(threads=1)
     for candidate in filter(None, map(record.candidate_in, record.plan.rows)):
         for run in filter(record.is_done, record.runs_of(candidate, [seed])):
-            if record.array(run, run.step, "inversion_pictures") is None and (
-                checkpoint := record.checkpoint(run)
-            ):
+            is_drawn = record.array(run, run.step, "inversion_pictures") is not None
+            if not is_drawn and (checkpoint := record.checkpoint(run)):
                 log.info("Drawing the pseudo domains of %s", run.key)
                 trainer = Trainer(coordinator.run_spec(run.key), best_device())
                 trainer.restore(checkpoint)

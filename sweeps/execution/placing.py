@@ -8,7 +8,6 @@ import torch
 from sweeps.events import Observer, TrainingStarted
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.forecast import forecast, runs_to_measure
-from sweeps.execution.inline import run_inline
 from sweeps.execution.resources import (
     Allocation,
     Limits,
@@ -20,8 +19,9 @@ from sweeps.execution.resources import (
     local_cores,
 )
 from sweeps.execution.startup import local_ray
+from sweeps.execution.worker import do_job
 from sweeps.spaces.plan import Plan
-from sweeps.spaces.runs import Planned, Prepared, prepare
+from sweeps.spaces.runs import Planned, Prepared, prepare_plan
 from uda_core.training.cost import Cost, measure_costs
 from uda_core.training.device import best_device, local_extractor
 from uda_core.training.process import configure_process, speed_up_process
@@ -41,12 +41,12 @@ def prepare_data(planned: Planned, limits: Limits) -> Prepared:
     """On a cluster, one of its GPUs runs any frozen network."""
     speed_up_process()
     if not limits.address:
-        return prepare(planned)
+        return prepare_plan(planned)
     from sweeps.execution.cluster import extractor_on_a_gpu, possible_machines
 
     machines = possible_machines()
     check_request(limits, machines)
-    return prepare(planned, extractor_on_a_gpu if has_gpus(machines) else local_extractor)
+    return prepare_plan(planned, extractor_on_a_gpu if has_gpus(machines) else local_extractor)
 
 
 def run_here(coordinator: Coordinator, emit: Observer) -> None:
@@ -82,6 +82,14 @@ def _starting(
     if costs is None:
         configure_process(min(allocation.threads, local_cores()))
         costs = measure_costs(runs_to_measure(coordinator), best_device())
-    return TrainingStarted(
-        allocation.describe(machines), forecast(coordinator, costs, allocation.places(machines))
-    )
+    expected = forecast(coordinator, costs, allocation.places(machines))
+    return TrainingStarted(allocation.describe(machines), expected)
+
+
+def run_inline(coordinator: Coordinator, threads: int) -> None:
+    """One job after another, in this process."""
+    configure_process(threads)
+    while coordinator.has_work():
+        job = coordinator.take()
+        for message in do_job(job, best_device()):
+            coordinator.receive(job.key, message)

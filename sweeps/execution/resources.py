@@ -50,13 +50,10 @@ class Allocation:
 
     def places(self, machines: Sequence[Machines]) -> int:
         """How many runs can be training at once on these machines."""
-        fitting = sum(
-            each.count
-            * min(
-                each.cores // self.threads, each.gpus * self.runs_per_gpu if self.runs_per_gpu else each.cores
-            )
-            for each in machines
-        )
+        fitting = 0
+        for each in machines:
+            by_cores, by_gpus = each.cores // self.threads, each.gpus * self.runs_per_gpu
+            fitting += each.count * (min(by_cores, by_gpus) if self.runs_per_gpu else by_cores)
         return min(self.most_runs, fitting)
 
     def with_larger_share(self) -> "Allocation":

@@ -78,14 +78,8 @@ def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[
     # Not TMPDIR, which may be long: the paths of Ray's sockets must fit in 107 bytes.
     with tempfile.TemporaryDirectory(prefix="uda-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         try:
-            _init(
-                "local",
-                num_cpus=cores,
-                num_gpus=gpus,
-                include_dashboard=False,
-                resources={PRIVATE: 1},
-                _temp_dir=scratch,
-            )
+            marked = {"resources": {PRIVATE: 1}, "_temp_dir": scratch}
+            _init("local", num_cpus=cores, num_gpus=gpus, include_dashboard=False, **marked)
             with _tidied_if_killed(scratch):
                 yield
         finally:
@@ -126,10 +120,7 @@ def joined_ray(address: str) -> Iterator[None]:
 
     try:
         # Workers run this very code, whatever is installed on their nodes.
-        _init(
-            address,
-            runtime_env={"py_modules": [str(_ROOT / name) for name in ("sweeps", "uda_core")]},
-        )
+        _init(address, runtime_env={"py_modules": [str(_ROOT / name) for name in ("sweeps", "uda_core")]})
     except (ConnectionError, ValueError) as error:
         raise InputError(f"no Ray cluster answers at {address}: {str(error).splitlines()[0]}") from None
     try:

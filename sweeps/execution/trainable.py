@@ -95,9 +95,5 @@ class UdaTrainable(tune.Trainable):
             return result | dict.fromkeys(("score", *SCORES), DIVERGED_SCORE) | {"done": True}
         (evaluation,) = trained.evaluations
         done = trained.step == trainer.settings.steps
-        return (
-            result
-            | evaluation.terms
-            | evaluation.scores
-            | {"score": evaluation.scores[trainer.spec.score], "done": done}
-        )
+        score = evaluation.scores[trainer.spec.score]
+        return result | evaluation.terms | evaluation.scores | {"score": score, "done": done}

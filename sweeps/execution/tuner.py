@@ -80,9 +80,7 @@ class _Trials:
 
     def _look_at_cluster(self) -> None:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
-        places, possible = (
-            self.allocation.places(found) for found in (present_machines(), possible_machines())
-        )
+        places, possible = map(self.allocation.places, (present_machines(), possible_machines()))
         if places > self.places:
             self.expect_actors()
         if (places, possible) != (self.places, self._possible_places):

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sweeps.record.paths import columns_file, method_file
-from sweeps.record.schema import Run
+from sweeps.record.schema import Run, columns_file, method_file
 from sweeps.record.store import KEPT_MODELS, Record
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.errors import InputError
@@ -22,22 +21,17 @@ def export_runs(record: Record, runs: Sequence[Run], folder: Path) -> Card:
 
 
 def _finished(record: Record, run: Run) -> FinishedRun:
-    plan, task, setup = (
-        record.plan,
-        record.plan.tasks[run.key.task],
-        record.candidates[run.key.candidate].setup,
-    )
+    plan, setup = record.plan, record.candidates[run.key.candidate].setup
+    task = plan.tasks[run.key.task]
     if not (checkpoint := record.checkpoint(run)):
         raise InputError(
             f"the weights of {run.key} are missing or damaged; "
             f"a sweep keeps those of each task's best {KEPT_MODELS} runs, so choose another with --run"
         )
-    _, _, own_version = run.commits[-1].code.partition("+")
+    _, _, version = run.commits[-1].code.partition("+")
     return FinishedRun(
         method=setup.method,
-        own_source=method_file(record.folder, setup.method, own_version).read_bytes()
-        if own_version
-        else None,
+        own_source=method_file(record.folder, setup.method, version).read_bytes() if version else None,
         settings=setup.settings,
         input=create_input(setup.input_on(run.key.task), _columns(columns_file(record.folder, task))),
         checkpoint=checkpoint,

@@ -22,15 +22,10 @@ def _from_format_1(header: Json) -> Json:
         setup["inputs"] = inputs
 
     shown = plan["presentation"]
-    shown["dataset_flags"] = [
-        word
-        for before, word in pairwise(["", *shown["dataset_flags"]])
-        if "--backbone" not in (before, word) and word != "--frozen"
-    ]
+    pairs = pairwise(["", *shown["dataset_flags"]])
+    shown["dataset_flags"] = [pair[1] for pair in pairs if "--backbone" not in pair and pair[1] != "--frozen"]
     for launch in header["launches"]:
-        launch["code"] = dict.fromkeys(
-            ["source_only", *(arm["name"] for arm in plan["arms"])], launch["code"]
-        )
+        launch["code"] = {arm["name"]: launch["code"] for arm in (*plan["arms"], {"name": "source_only"})}
     # If the space gave such an arm no start, format 1 stored one anyway, and did not say whose it was.
     unsure = [arm["name"] for arm in plan["arms"] if not arm["paper_setting"] and len(arm["start"]) == 1]
     return header | {"format": 2, "not_recorded": [f"arms.{name}.search.start" for name in unsure]}

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sweeps.record.paths import HEADER, columns_file, geometry_file, method_file
 from sweeps.record.provenance import code_by_arm, this_launch
-from sweeps.record.schema import Header, Launch, StoredDefinition
+from sweeps.record.schema import HEADER, Header, Launch, columns_file, geometry_file, method_file
 from sweeps.record.store import Record, read_header
 from sweeps.record.truth import store_rows
-from sweeps.spaces.definition import Definition, Point
+from sweeps.spaces.definition import Point
 from sweeps.spaces.plan import Plan, lay_out
 from sweeps.spaces.runs import Planned, Prepared
 from uda_core.cache import cache_file
@@ -33,7 +32,7 @@ def default_folder(planned: Planned) -> Path:
     # An earlier version, with fewer settings, gave the same sweep another name.
     for folder in (named, *sorted(Path("runs").glob(prefix + "[0-9a-f]" * _HASH_DIGITS))):
         with suppress(InputError):
-            if not _changes(*read_header(folder), plan, planned.defaults()):
+            if not _changes(read_header(folder), plan, planned.defaults()):
                 return folder
     return named
 
@@ -46,11 +45,12 @@ def reconcile(folder: Path, planned: Planned, *, accept_code_change: bool) -> Pl
             raise InputError(f"{folder} holds something that is not a sweep; choose another --out")
         return plan
 
-    header, stored = read_header(folder)
+    header = read_header(folder)
+    stored = lay_out(header.plan)
     # Arms do not depend on each other, so more can follow those that are there.
     extends = not stored.lone_search and bool(stored.searched_arms) == bool(plan.searched_arms)
     kept = plan.model_copy(update={"arms": plan.arms[: len(stored.arms)]}) if extends else plan
-    if changes := _changes(header, stored, kept, planned.defaults()):
+    if changes := _changes(header, kept, planned.defaults()):
         more = f"; and {len(changes) - _MOST_CHANGES_NAMED} more" if changes[_MOST_CHANGES_NAMED:] else ""
         named = "; ".join(changes[:_MOST_CHANGES_NAMED])
         raise InputError(f"{folder} holds a different sweep ({named}{more}); choose another --out")
@@ -80,19 +80,16 @@ def _changed_code(last: Launch, planned: Planned) -> str | None:
     return "the training code" if changed else None
 
 
-def _changes(header: Header, stored: Plan, wanted: Plan, defaults: Mapping[str, Point]) -> list[str]:
-    before, after = stored.identity(defaults), wanted.identity(defaults)
-    changed = [
-        key for key in before | after if before.get(key) != after.get(key) and key not in header.not_recorded
-    ]
+def _changes(header: Header, wanted: Plan, defaults: Mapping[str, Point]) -> list[str]:
+    before, after = header.plan.identity(defaults), wanted.identity(defaults)
+    keys = [key for key in before | after if key not in header.not_recorded]
+    changed = [key for key in keys if before.get(key) != after.get(key)]
     # Another list of tasks or arms explains every key below it.
     changed = [key for key in changed if key in ("task list", "arm list")] or changed
-    return [
-        f"{key} has changed"
-        if key.endswith("_data")
-        else f"{key} was {before.get(key)}, now {after.get(key)}"
-        for key in changed
-    ]
+    was = {
+        key: f"was {before.get(key)}, now {after.get(key)}" for key in changed if not key.endswith("_data")
+    }
+    return [f"{key} {was.get(key, 'has changed')}" for key in changed]
 
 
 def _locked(folder: Path) -> AbstractContextManager[object]:
@@ -118,36 +115,26 @@ def open_for_writing(
         plan = reconcile(folder, prepared, accept_code_change=accept_code_change)
         for name, own in prepared.own_methods.items():
             write_whole(method_file(folder, name, own.fingerprint), own.source)
-        _write_header(folder, plan, this_launch(command, prepared))
+        header = read_header(folder) if (folder / HEADER).exists() else None
+        launches = [*(header.launches if header else ()), this_launch(command, prepared)]
+        header = Header(id=header.id if header else uuid.uuid4().hex[:12], plan=plan, launches=launches)
+        write_whole(folder / HEADER, header.model_dump_json(indent=1))
         for abandoned in folder.glob("runs/*/.*.partial"):
             abandoned.unlink()
         _store_data(folder, prepared)
         yield Record(folder)
 
 
-def _write_header(folder: Path, plan: Plan, launch: Launch) -> None:
-    earlier = read_header(folder)[0] if (folder / HEADER).exists() else None
-    header = Header(
-        id=earlier.id if earlier else uuid.uuid4().hex[:12],
-        plan=StoredDefinition.model_validate(plan.model_dump(include=set(Definition.model_fields))),
-        launches=[*(earlier.launches if earlier else ()), launch],
-    )
-    write_whole(folder / HEADER, header.model_dump_json(indent=1))
-
-
 def _store_data(folder: Path, prepared: Prepared) -> None:
     """What reports and export need to know of the data, so that they work without it."""
     sources = {task.source.fingerprint for task in prepared.tasks}
-    for fingerprint, index in {
-        each.fingerprint: each for task in prepared.tasks for each in task.indexes
-    }.items():
-        store_rows(
-            folder, fingerprint, index.table, source_split(index)[1] if fingerprint in sources else None
-        )
+    indexes = {each.fingerprint: each for task in prepared.tasks for each in task.indexes}
+    for fingerprint, index in indexes.items():
+        in_validation = source_split(index)[1] if fingerprint in sources else None
+        store_rows(folder, fingerprint, index.table, in_validation)
     for planned, task in zip(prepared.plan.tasks, prepared.tasks, strict=True):
         if task.columns:
             write_whole(columns_file(folder, planned), task.columns.model_dump_json())
     for (number, spec), data in prepared.data.items():
-        write_whole(
-            geometry_file(folder, prepared.plan.tasks[number], spec), cache_file(data.geometry).read_bytes()
-        )
+        path = geometry_file(folder, prepared.plan.tasks[number], spec)
+        write_whole(path, cache_file(data.geometry).read_bytes())

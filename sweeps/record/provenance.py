@@ -9,7 +9,6 @@ import torch
 
 from sweeps.record.schema import Launch
 from sweeps.spaces.arms import possible_addons
-from sweeps.spaces.definition import SOURCE_ONLY, Arm
 from sweeps.spaces.runs import Planned
 from uda_core.inputs.kinds import KINDS
 from uda_core.training.fingerprint import code_fingerprint
@@ -19,25 +18,12 @@ _PACKAGES = ("uda-sweep", "torch", "torchvision", "timm", "ray", "optuna", "scik
 
 def code_by_arm(planned: Planned) -> dict[str, str]:
     """The fingerprint of the code that each arm's runs may use."""
-    plan = planned.plan
-    arms = [
-        *plan.arms,
-        *([Arm(name=SOURCE_ONLY, setup=plan.source_only, axes={})] if plan.source_only else []),
-    ]
     found = {}
-    for arm in arms:
-        own = planned.own_methods.get(arm.setup.method)
-        parts = [
-            planned.method_class(arm.setup.method),
-            *(KINDS[spec.kind] for spec in arm.setup.inputs),
-            *(
-                addon
-                for setup in (arm.setup, arm.paper_setting)
-                if setup
-                for addon in possible_addons(setup, arm.axes)
-            ),
-        ]
-        found[arm.name] = code_fingerprint(parts, own.source if own else "")
+    for arm in planned.plan.all_arms:
+        method = planned.methods[arm.setup.method]
+        addons = possible_addons(arm)
+        parts = [method.load(), *addons, *(KINDS[spec.kind] for spec in arm.setup.inputs)]
+        found[arm.name] = code_fingerprint(parts, method.own.source if method.own else "")
     return found
 
 

@@ -1,110 +1,26 @@
-"""The JSON documents of a record. They use no other class of ours, so those are free to change.
+"""The files of a record, and the schema of its JSON documents. `spaces/definition.py` is part of that schema.
 
 A new key needs a default that says what older records did. Any other change is a new format: raise FORMAT,
 add a step to migrations.py, and describe it in docs/record.md.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
+
+from sweeps.spaces.definition import Definition, PlannedTask, Point, Setup
+from sweeps.spaces.plan import Role
+from uda_core.files import digest
+from uda_core.inputs.spec import InputSpec
+from uda_core.models.spec import BackboneSpec
+from uda_core.training.result import Evaluation
 
 FORMAT = 2
-Scalar = bool | int | float | str
+HEADER = "sweep.json"
 
 
-class Document(BaseModel):
-    # A field that is added to the plan and forgotten here fails when it is first stored, and is not lost.
-    model_config = ConfigDict(extra="forbid", validate_by_name=True, serialize_by_alias=True)
-
-
-class StoredBackbone(Document):
-    name: str
-    frozen: bool
-    pretrained: bool
-    image_size: int
-
-
-class StoredInputSpec(Document):
-    kind: str
-    backbone: StoredBackbone | None
-
-
-class StoredSettings(Document):
-    method: str
-    recipe: str
-    overrides: dict[str, Scalar]
-    settings: dict[str, Scalar]
-
-
-class StoredSetup(StoredSettings):
-    inputs: list[StoredInputSpec]
-
-
-class StoredAxis(Document):
-    choices: list[Scalar]
-    low: float
-    high: float
-    log: bool
-    integer: bool
-
-
-class StoredArm(Document):
-    name: str
-    setup: StoredSetup
-    axes: dict[str, StoredAxis]
-    start: list[dict[str, Scalar]]
-    paper_setting: StoredSetup | None
-    warmup: float = 0
-
-
-class StoredTask(Document):
-    name: str
-    short: str
-    classes: list[str]
-    labelled: bool
-    source_data: str
-    target_data: str
-    test_data: str | None
-
-
-class StoredPresentation(Document):
-    space: str
-    description: str
-    dataset_flags: list[str]
-    references: dict[str, str]
-    tick_columns: list[str]
-    ticks: dict[str, list[str]]
-    paper: dict[str, str | int] | None
-    paper_rows: dict[str, str]
-    figures: list[str]
-    changed_settings: list[str]
-    data_differences: list[str]
-    method_files: dict[str, str] = {}
-    ranked: bool = False
-
-
-class StoredDefinition(Document):
-    dataset: str
-    metric: str
-    recipe: str
-    tasks: list[StoredTask]
-    arms: list[StoredArm]
-    source_only: StoredSetup | None
-    score: str
-    sampler: str = "tpe"
-    rungs: list[float]
-    reduction: float
-    holdout: bool
-    evaluations: int
-    kept_features: str
-    seed: int
-    samples: int
-    seeds: int
-    search_seeds: int
-    presentation: StoredPresentation
-
-
-class Launch(Document):
+class Launch(BaseModel):
     """One start of the sweep: what is needed to repeat it."""
 
     command: str
@@ -116,27 +32,42 @@ class Launch(Document):
     own_methods: dict[str, str] = {}
     """For each of the user's methods, the hash that names its copy in the record."""
 
+    def code_of(self, arm: str, method: str) -> str:
+        """The arm's fingerprint, followed for a user's method by `+` and the hash of its file."""
+        return "+".join(filter(None, (self.code[arm], self.own_methods.get(method))))
 
-class Header(Document):
+
+class Header(BaseModel):
     """`sweep.json`."""
 
     format: int = FORMAT
     id: str
     """Tells this sweep from any other, even one with the same plan."""
-    plan: StoredDefinition
+    plan: Definition
     launches: list[Launch]
     not_recorded: list[str] = []
     """Keys of the plan's identity that an older format did not record, and that a launch may fill in."""
 
 
-class StoredCandidate(Document):
-    """`candidates/N.json`. Its input is its arm's."""
+class Candidate(BaseModel):
+    """`candidates/N.json`: one setting, which runs on every task. The file leaves its arm's inputs out."""
 
     number: int
     arm: str
-    role: str
-    setup: StoredSettings
-    point: dict[str, Scalar] | None = None
+    role: Role
+    setup: Setup
+    point: Point | None = None
+    """Its place on the arm's axes, if it has one."""
+
+    @property
+    def proposed(self) -> bool:
+        """Whether a search chose it. Any other candidate is one of the plan's fixed ones."""
+        return self.role == "search"
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is the source-only run that a search adds."""
+        return self.role == "source_only"
 
 
 class RunKey(NamedTuple):
@@ -148,14 +79,13 @@ class RunKey(NamedTuple):
         return f"c{self.candidate:03d}-t{self.task}-s{self.seed}"
 
 
-class Commit(Document):
+class Commit(BaseModel):
     """Training that was stored in one piece."""
 
     step: int
     """Where it ended."""
     seconds: float
     code: str
-    """The arm's fingerprint, followed for a user's method by `+` and the hash of its file."""
     worker: str
     ended: float
     """Unix time."""
@@ -163,19 +93,12 @@ class Commit(Document):
     """CRC-32 of the checkpoint that was stored with it, if one was."""
 
 
-class StoredEvaluation(Document):
-    step: int
-    scores: dict[str, float]
-    terms: dict[str, float]
-    step_seconds: float
-
-
-class Run(Document):
+class Run(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """`runs/KEY/run.json`."""
 
     key: RunKey
     commits: list[Commit] = Field(default=[], validation_alias="stretches", serialization_alias="stretches")
-    evaluations: list[StoredEvaluation] = []
+    evaluations: list[Evaluation] = []
     diverged: bool = False
     failure: str | None = None
     """The traceback, if the last attempt raised."""
@@ -197,8 +120,30 @@ class Run(Document):
         return next((found.scores[name] for found in self.evaluations if found.step == step), None)
 
 
-class Outcome(Document):
+class Outcome(BaseModel):
     """`outcome.json`, which exists once nothing is left to run."""
 
     winners: dict[str, int]
     """The winning candidate of each arm that was searched, if any of its candidates finished."""
+
+
+def rows_file(folder: Path, fingerprint: str) -> Path:
+    return folder / "data" / f"{fingerprint}.parquet"
+
+
+def columns_file(folder: Path, task: PlannedTask) -> Path:
+    """A source table's format, so that exporting needs no data."""
+    return folder / "data" / f"{task.source_data}.columns.json"
+
+
+def geometry_file(folder: Path, task: PlannedTask, spec: InputSpec) -> Path:
+    """A task's geometry, so that scores can be replayed from the record alone."""
+    backbone = spec.backbone or BackboneSpec(name=spec.kind, frozen=True)
+    # The name is part of the format, so it takes these fields and no later ones.
+    fields = backbone.model_dump(include={"name", "frozen", "pretrained", "image_size"})
+    return folder / "data" / f"{digest(task.source_data, task.target_data, fields)}.geometry.safetensors"
+
+
+def method_file(folder: Path, name: str, fingerprint: str) -> Path:
+    """A user's method as it was. It is never run from here."""
+    return folder / "methods" / f"{name}-{fingerprint}.py"

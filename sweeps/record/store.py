@@ -10,107 +10,63 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from sweeps.record.migrations import STEPS
-from sweeps.record.paths import HEADER
-from sweeps.record.schema import (
-    FORMAT,
-    Commit,
-    Document,
-    Header,
-    Outcome,
-    Run,
-    RunKey,
-    StoredCandidate,
-    StoredEvaluation,
-)
-from sweeps.spaces.definition import Arm, Definition, Point, Setup
-from sweeps.spaces.plan import FixedCandidate, Plan, Role, Row, lay_out
+from sweeps.record.schema import FORMAT, HEADER, Candidate, Commit, Header, Outcome, Run, RunKey
+from sweeps.spaces.definition import Arm, Point, Setup
+from sweeps.spaces.plan import FixedCandidate, Role, Row, lay_out
 from uda_core.errors import InputError
-from uda_core.files import write_whole
-from uda_core.settings import Strict
+from uda_core.files import formats_to_migrate, write_whole
 from uda_core.training.result import Result
 
 log = logging.getLogger(__name__)
 KEPT_MODELS = 5
-Kind = TypeVar("Kind", bound=Document)
+Document = TypeVar("Document", bound=BaseModel)
 
 
-class Candidate(Strict):
-    """One setting, which runs on every task."""
-
-    number: int
-    arm: str
-    role: Role
-    setup: Setup
-    point: Point | None = None
-    """Its place on the arm's axes, if it has one."""
-
-    @property
-    def proposed(self) -> bool:
-        """Whether a search chose it. Any other candidate is one of the plan's fixed ones."""
-        return self.role == "search"
-
-    @property
-    def is_baseline(self) -> bool:
-        """Whether it is the source-only run that a search adds."""
-        return self.role == "source_only"
-
-
-def read_header(folder: Path) -> tuple[Header, Plan]:
+def read_header(folder: Path) -> Header:
     """In today's format, whichever format the file has."""
     path = folder / HEADER
     if not path.is_file():
         raise InputError(f"{folder} is not a sweep: it has no {HEADER}")
     try:
         stored = json.loads(path.read_bytes())
-        if (written := stored["format"]) > FORMAT:
-            raise InputError(
-                f"{folder} has format {written}; this uda-sweep reads up to {FORMAT}, so upgrade it"
-            )
-        for number in range(written, FORMAT):
+        for number in formats_to_migrate(folder, stored["format"], FORMAT):
             stored = STEPS[number](stored)
-        header = Header.model_validate(stored)
-        return header, lay_out(Definition.model_validate(header.plan.model_dump()))
+        return Header.model_validate(stored)
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{path} is damaged") from None
 
 
-def _read(kind: type[Kind], path: Path) -> Kind:
-    try:
-        return kind.model_validate_json(path.read_bytes())
-    except ValidationError:
-        raise InputError(f"{path} is damaged") from None
-
-
-def _read_if_whole(kind: type[Kind], path: Path) -> Kind | None:
+def _read_if_whole(kind: type[Document], path: Path) -> Document | None:
     """None if the file is missing or damaged. Running the sweep again then makes it anew."""
     try:
-        return _read(kind, path)
+        return kind.model_validate_json(path.read_bytes())
     except FileNotFoundError:
         return None
-    except InputError as error:
-        log.warning("%s; running the sweep again will redo it", error)
+    except ValidationError:
+        log.warning("%s is damaged; running the sweep again will redo it", path)
         return None
 
 
-def _write(path: Path, document: Document) -> None:
+def _write(path: Path, document: BaseModel) -> None:
     write_whole(path, document.model_dump_json(indent=1))
 
 
 class Record:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.header, self.plan = read_header(folder)
+        self.header = read_header(folder)
+        self.plan = lay_out(self.header.plan)
         # In this order, a record that is growing never shows a run without its candidate.
         self.outcome = _read_if_whole(Outcome, folder / "outcome.json")
         runs = (_read_if_whole(Run, path) for path in sorted(folder.glob("runs/*/run.json")))
         self.runs = {run.key: run for run in runs if run and self._has_whole_arrays(run)}
-        stored = (_read(StoredCandidate, path) for path in folder.glob("candidates/[0-9]*.json"))
-        self.candidates = [self._candidate(each) for each in sorted(stored, key=lambda each: each.number)]
+        candidates = map(self._read_candidate, folder.glob("candidates/[0-9]*.json"))
+        self.candidates = sorted(candidates, key=lambda candidate: candidate.number)
 
     def run(self, key: RunKey) -> Run:
         """A run that has not started is one with nothing in it."""
@@ -123,29 +79,27 @@ class Record:
     def judging_runs(self, candidate: Candidate) -> list[Run]:
         return self.runs_of(candidate, self.plan.judging_seeds)
 
-    def fixed(self, candidate: Candidate) -> FixedCandidate | None:
-        """What the plan says of the candidate. None if a search proposed it."""
-        return None if candidate.proposed else self.plan.fixed_candidate(candidate.arm, candidate.role)
+    def fixed(self) -> dict[int, FixedCandidate]:
+        """By number, what the plan says of each candidate that no search proposed."""
+        planned = {(each.arm, each.role): each for each in self.plan.fixed}
+        return {each.number: planned[each.arm, each.role] for each in self.candidates if not each.proposed}
 
     def first_seeds(self, candidate: Candidate) -> tuple[int, ...]:
         """The seeds that it runs on whether or not it wins."""
-        fixed = self.fixed(candidate)
+        fixed = self.plan.fixed_candidate(candidate.arm, candidate.role)
         return self.plan.final_seeds if fixed and not fixed.judged else self.plan.judging_seeds
 
     def contenders(self, arm: Arm) -> list[Candidate]:
         """The candidates that can win the arm's search."""
+        others = {number for number, fixed in self.fixed().items() if fixed.may_win}
         return [
-            each
-            for each in self.candidates
-            if (each.arm == arm.name and each.point) or ((fixed := self.fixed(each)) and fixed.may_win)
+            each for each in self.candidates if (each.arm == arm.name and each.point) or each.number in others
         ]
 
     def candidate_in(self, row: Row) -> Candidate | None:
         """None while the row's search has no winner."""
         if row.role:
-            return next(
-                (each for each in self.candidates if (each.arm, each.role) == (row.arm, row.role)), None
-            )
+            return {(each.arm, each.role): each for each in self.candidates}.get((row.arm, row.role))
         winner = self.outcome.winners.get(row.arm) if self.outcome else None
         return None if winner is None else self.candidates[winner]
 
@@ -169,9 +123,8 @@ class Record:
     def mean_score(self, runs: Iterable[Run], step: int) -> float | None:
         """None until every one of the runs has been scored at that step."""
         scores = [run.score(self.plan.score, step) for run in runs]
-        return (
-            fmean(score for score in scores if score is not None) if scores and None not in scores else None
-        )
+        found = [score for score in scores if score is not None]
+        return fmean(found) if found and len(found) == len(scores) else None
 
     def array(self, run: Run, step: int, name: str) -> NDArray[Any] | None:
         """What the run stored as `name` at `step`, if anything."""
@@ -193,8 +146,8 @@ class Record:
 
     def add_candidate(self, arm: str, role: Role, setup: Setup, point: Point | None = None) -> Candidate:
         candidate = Candidate(number=len(self.candidates), arm=arm, role=role, setup=setup, point=point)
-        stored = StoredCandidate.model_validate(candidate.model_dump(exclude={"setup": {"inputs"}}))
-        _write(self.folder / "candidates" / f"{candidate.number:03d}.json", stored)
+        stored = candidate.model_dump_json(indent=1, exclude={"setup": {"inputs"}})
+        write_whole(self.folder / "candidates" / f"{candidate.number:03d}.json", stored)
         self.candidates.append(candidate)
         return candidate
 
@@ -207,22 +160,13 @@ class Record:
         commit = Commit(
             step=result.step,
             seconds=result.seconds,
-            code="+".join(
-                filter(None, [launch.code[candidate.arm], launch.own_methods.get(candidate.setup.method)])
-            ),
+            code=launch.code_of(candidate.arm, candidate.setup.method),
             worker=result.worker,
             ended=time.time(),
             checksum=zlib.crc32(result.checkpoint) if result.checkpoint else None,
         )
-        run = Run(
-            key=key,
-            commits=[*before.commits, commit],
-            evaluations=[
-                *before.evaluations,
-                *(StoredEvaluation(**dict(each)) for each in result.evaluations),
-            ],
-            diverged=result.diverged,
-        )
+        commits, evaluations = [*before.commits, commit], before.evaluations + result.evaluations
+        run = Run(key=key, commits=commits, evaluations=evaluations, diverged=result.diverged)
         self._store(run)
         for path in self.checkpoint_file(run).parent.glob("checkpoint-*"):
             if path != self.checkpoint_file(run):
@@ -232,9 +176,8 @@ class Record:
     def add_arrays(self, run: Run, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Store more arrays under the run's last step."""
         path = self._file(run.key, "arrays", run.step)
-        write_whole(
-            path, save(load_file(path) | {f"{run.step}/{name}": each for name, each in arrays.items()})
-        )
+        added = {f"{run.step}/{name}": each for name, each in arrays.items()}
+        write_whole(path, save(load_file(path) | added))
 
     def forget(self, key: RunKey) -> None:
         """The run will start again from step 0."""
@@ -257,10 +200,13 @@ class Record:
         finished = [run for run in self.runs.values() if run.key.task == task and self.is_done(run)]
         return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
 
-    def _candidate(self, stored: StoredCandidate) -> Candidate:
-        fields = stored.model_dump()
-        fields["setup"]["inputs"] = self.plan.setup_of(stored.arm).inputs
-        return Candidate.model_validate(fields)
+    def _read_candidate(self, path: Path) -> Candidate:
+        try:
+            stored = json.loads(path.read_bytes())
+            stored["setup"]["inputs"] = self.plan.setup_of(stored["arm"]).inputs
+            return Candidate.model_validate(stored)
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{path} is damaged") from None
 
     def _has_whole_arrays(self, run: Run) -> bool:
         for path in (self._file(run.key, "arrays", commit.step) for commit in run.commits):

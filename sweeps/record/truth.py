@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.record.paths import rows_file
+from sweeps.record.schema import rows_file
 from sweeps.spaces.plan import Plan
 from uda_core.errors import InputError
 from uda_core.files import replacing
@@ -47,12 +47,8 @@ class Truth:
         """`measured` rows are the target's test split if it has one, and otherwise the target."""
         if (task, side) not in self._read:
             planned = self._plan.tasks[task]
-            data = {
-                "source": planned.source_data,
-                "target": planned.target_data,
-                "measured": planned.test_data,
-            }
-            path = rows_file(self._folder, data[side] or planned.target_data)
+            data = {"source": planned.source_data, "measured": planned.test_data}
+            path = rows_file(self._folder, data.get(side) or planned.target_data)
             try:
                 names = parquet.ParquetFile(path).read(["label"])["label"].to_pylist()
             except (OSError, pa.ArrowInvalid):
@@ -61,10 +57,8 @@ class Truth:
                 ) from None
             known = {None: UNLABELLED} | {name: number for number, name in enumerate(planned.classes)}
             group = {name: number for number, name in enumerate(dict.fromkeys(names))}
-            self._read[task, side] = Labels(
-                np.array([known.get(name, FOREIGN) for name in names]),
-                np.array([group[name] for name in names]),
-            )
+            numbers = np.array([known.get(name, FOREIGN) for name in names])
+            self._read[task, side] = Labels(numbers, np.array([group[name] for name in names]))
         return self._read[task, side]
 
     def in_validation(self, task: int) -> NDArray[np.bool_]:
@@ -82,12 +76,3 @@ class Truth:
         if self._plan.metric == "class_mean":
             return 100 * float(np.mean([correct[groups == group].mean() for group in np.unique(groups)]))
         return 100 * float(correct.mean())
-
-    def class_accuracies(self, task: int, predictions: NDArray[Any]) -> dict[str, float]:
-        """In percent, for each of the source's classes that the target has."""
-        numbers = self.labels(task).numbers
-        return {
-            name: 100 * float((predictions[numbers == number] == number).mean())
-            for number, name in enumerate(self._plan.tasks[task].classes)
-            if (numbers == number).any()
-        }

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from sweeps.reports.comparison import ComparedArm, Comparison
-from sweeps.reports.results import mean_if_complete
 from sweeps.reports.standings import describe, ranking, rerun_command
 from sweeps.reports.tables import difference_text
 
@@ -29,16 +28,8 @@ def featured_arm(comparison: Comparison) -> ComparedArm | None:
     """The arm to look inside: a search's winner, or else the finished arm with the best score."""
     if comparison.plan.lone_search:
         return comparison.arms[-1] if comparison.arms[-1].candidate else None
-    scores = [
-        (mean_if_complete([run.score for run in arm.runs]), arm)
-        for arm in comparison.arms
-        if not arm.average.problems
-    ]
-    return max(
-        ((score, arm) for score, arm in scores if score is not None),
-        key=lambda pair: pair[0],
-        default=(0, None),
-    )[1]
+    finished = [arm for arm in comparison.arms if not arm.average.problems]
+    return max(finished, key=lambda arm: sum(run.score or 0 for run in arm.runs), default=None)
 
 
 def answer(comparison: Comparison) -> Answer:
@@ -59,10 +50,10 @@ def _answer_if_all_went_well(comparison: Comparison) -> Answer:
         if outcome:
             return Answer("No candidate finished, so there is no winner.", lines[:-1])
         leaders = [describe(each.candidate, plan) for each in ranking(comparison.results)[:1]]
-        return Answer(
-            f"Unfinished. This leads so far: {leaders[0]}" if leaders else "Nothing has been scored yet.",
-            lines[:-1],
+        headline = (
+            f"Unfinished. This leads so far: {leaders[0]}" if leaders else "Nothing has been scored yet."
         )
+        return Answer(headline, lines[:-1])
     return Answer(_verdicts(comparison) if outcome else "Unfinished. This is what is known so far.", lines)
 
 
@@ -86,20 +77,12 @@ def _line(comparison: Comparison, arm: ComparedArm) -> Line:
         "incomplete" if mean is None else f"{mean:.1f}%" if comparison.measures_accuracy else f"{mean:.3f}"
     )
     if difference is None:
-        return Line(
-            arm.name,
-            value,
-            "reference" if comparison.references and arm.name not in comparison.references else "",
-        )
+        is_reference = comparison.references and arm.name not in comparison.references
+        return Line(arm.name, value, "reference" if is_reference else "")
     digits = 2 if comparison.measures_accuracy else 4
     against = "" if comparison.shared_reference else f" against {comparison.references[arm.name].name}"
-    return Line(
-        arm.name,
-        value,
-        comparison.verdict(arm),
-        difference_text(difference, digits) + against,
-        difference.sign,
-    )
+    remark = difference_text(difference, digits) + against
+    return Line(arm.name, value, comparison.verdict(arm), remark, difference.sign)
 
 
 def _verdicts(comparison: Comparison) -> str:
@@ -108,11 +91,9 @@ def _verdicts(comparison: Comparison) -> str:
         (arm,) = comparison.arms
         value = _line(comparison, arm).value
         what = "target accuracy" if comparison.measures_accuracy else "by its label-free score"
-        return (
-            f"Not every run of {arm.name} finished."
-            if arm.average.mean is None
-            else f"{arm.name} reaches {value} {what}."
-        )
+        if arm.average.mean is None:
+            return f"Not every run of {arm.name} finished."
+        return f"{arm.name} reaches {value} {what}."
     if "" in verdicts:
         return "One seed gives no verdict on the arms. Add seeds with --seeds."
     against = comparison.shared_reference or "its reference"

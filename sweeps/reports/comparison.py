@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from sweeps.record.store import Candidate
+from sweeps.record.schema import Candidate
 from sweeps.record.truth import UNLABELLED
+from sweeps.reports.classes import class_results
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.reports.statistics import Difference, paired_difference
 
@@ -60,11 +61,8 @@ class Comparison:
             number for number, task in enumerate(plan.tasks) if task.labelled or not self.measures_accuracy
         ]
         self.per_class = self.measures_accuracy and plan.metric == "class_mean" and len(self.tasks) == 1
-        self.columns = (
-            list(plan.tasks[self.tasks[0]].classes)
-            if self.per_class
-            else [plan.tasks[number].short for number in self.tasks]
-        )
+        tasks = [plan.tasks[number] for number in self.tasks]
+        self.columns = list(tasks[0].classes) if self.per_class else [task.short for task in tasks]
         self.on_fresh_seeds = bool(plan.final_seeds)
         self.seeds = plan.shown_seeds
         self.arms = [self._arm(row.title, results.record.candidate_in(row)) for row in plan.rows]
@@ -80,9 +78,8 @@ class Comparison:
         record = self.results.record
         tried = (each for each in record.candidates if each.arm == arm.name)
         search = sum(run.seconds for each in tried for run in record.judging_runs(each))
-        return mean_if_complete(
-            [run.run.seconds if run.status == "done" else None for run in arm.runs]
-        ), search
+        seconds = [run.run.seconds if run.status == "done" else None for run in arm.runs]
+        return mean_if_complete(seconds), search
 
     def difference(self, arm: ComparedArm) -> Difference | None:
         """None for a reference, and unless every run of both arms finished."""
@@ -119,12 +116,10 @@ class Comparison:
         ]
         by_task = [self._cell([run for run in runs if run.run.key.task == task]) for task in self.tasks]
         average = Cell.averaging(by_task)
-        cells = (
-            self._class_cells(runs, average.problems)
-            if self.per_class
-            else dict(zip(self.columns, by_task, strict=True))
+        cells = self._class_cells(runs, average.problems) if self.per_class else by_task
+        return ComparedArm(
+            name, candidate, runs, dict(zip(self.columns, cells, strict=True)), average, by_task
         )
-        return ComparedArm(name, candidate, runs, cells, average, by_task)
 
     def _cell(self, runs: list[RunResult]) -> Cell:
         values = (
@@ -133,14 +128,8 @@ class Comparison:
         )
         return Cell(tuple(values), tuple(run.status for run in runs if run.status != "done"))
 
-    def _class_cells(self, runs: list[RunResult], problems: tuple[Status, ...]) -> dict[str, Cell]:
-        by_seed = [
-            run.truth.class_accuracies(run.run.key.task, run.predictions(run.run.step))
-            if run.status == "done"
-            else {}
-            for run in runs
+    def _class_cells(self, runs: list[RunResult], problems: tuple[Status, ...]) -> list[Cell]:
+        by_seed = [{each.name: each.accuracy for each in class_results([run])} for run in runs]
+        return [
+            Cell(tuple(accuracies.get(name) for accuracies in by_seed), problems) for name in self.columns
         ]
-        return {
-            name: Cell(tuple(accuracies.get(name) for accuracies in by_seed), problems)
-            for name in self.columns
-        }

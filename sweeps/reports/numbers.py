@@ -9,15 +9,8 @@ from sweeps.reports.tables import COSTS, DAGGER, QUOTED, arm_table, printed_figu
 
 _PARTS = ("mean", "sd", "paper")
 _SUMMARY = (
-    "difference",
-    "low",
-    "high",
-    "verdict",
-    "seeds",
-    "problems",
-    "measure",
-    "protocol",
-    "paper's protocol",
+    *("difference", "low", "high", "verdict"),
+    *("seeds", "problems", "measure", "protocol", "paper's protocol"),
 )
 
 

@@ -17,11 +17,8 @@ def write_outputs(record: Record) -> None:
     results.write()
     comparison = Comparison(results)
     table = arm_table(comparison)
-    for suffix, text in {
-        "md": as_markdown(table),
-        "tex": as_latex(table),
-        "csv": csv_text(arm_numbers(comparison)),
-    }.items():
+    texts = {"md": as_markdown(table), "tex": as_latex(table), "csv": csv_text(arm_numbers(comparison))}
+    for suffix, text in texts.items():
         write_whole(record.folder / "tables" / f"arms.{suffix}", text)
     if record.plan.searched_arms:
         write_studies(record, record.folder / "optuna.journal")

@@ -68,6 +68,11 @@ def write_report(comparison: Comparison) -> None:
     searches = {number: SearchSummary(results, arm) for number, arm in searched.items()}
     reference = featured and comparison.references.get(featured.name)
     labelled_tasks = comparison.tasks if featured and comparison.measures_accuracy else []
+    classes = []
+    for task in labelled_tasks:
+        if featured and (found := class_results(featured.runs_on(task))):
+            baseline = class_results(reference.runs_on(task)) if reference else []
+            classes.append((plan.tasks[task], found, {each.name: each.accuracy for each in baseline}))
     page = _TEMPLATES.get_template("report.html").render(
         plan=plan,
         launches=record.header.launches,
@@ -86,15 +91,7 @@ def write_report(comparison: Comparison) -> None:
         describe=partial(describe, plan=plan),
         featured=featured,
         reference=reference,
-        classes=[
-            (
-                plan.tasks[task],
-                found,
-                {each.name: each.accuracy for each in class_results(reference, task)} if reference else {},
-            )
-            for task in labelled_tasks
-            if featured and (found := class_results(featured, task))
-        ],
+        classes=classes,
         confusions=pictures(confusion_matrix(comparison, featured)) if featured and labelled_tasks else [],
         features=pictures(feature_pictures(featured)) if featured else [],
         setups={arm.name: arm.candidate.setup for arm in comparison.arms if arm.candidate},

@@ -11,22 +11,9 @@ from uda_core.models.spec import BackboneSpec
 
 AVERAGE = "avg"
 # Rows of the comparison tables whose methods the registry lacks.
-_NOT_IMPLEMENTED = frozenset(
-    {
-        "ADR",
-        "CyCADA",
-        "DIFA",
-        "DM-ADA",
-        "DMRL",
-        "ETD",
-        "GSP",
-        "MSTN+DSBN",
-        "PixelDA",
-        "SimNet",
-        "TAT",
-        "TPN",
-        "UNIT",
-    }
+_NOT_IMPLEMENTED = (
+    *("ADR", "CyCADA", "DIFA", "DM-ADA", "DMRL", "ETD", "GSP"),
+    *("MSTN+DSBN", "PixelDA", "SimNet", "TAT", "TPN", "UNIT"),
 )
 
 
@@ -36,19 +23,13 @@ def _printed() -> dict[tuple[str, int, str], dict[str, dict[str, str]]]:
     tables: dict[tuple[str, int, str], dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     with Path(__file__).with_suffix(".csv").open(encoding="utf-8", newline="") as file:
         for line in csv.DictReader(file):
-            tables[line["paper"], int(line["table"]), line["dataset"]][line["row"]][line["task"]] = line[
-                "accuracy"
-            ]
+            table = tables[line["paper"], int(line["table"]), line["dataset"]]
+            table[line["row"]][line["task"]] = line["accuracy"]
     return dict(tables)
 
 
 # The paper's column heads for VisDA's classes.
-_PRINTED_CLASS_NAMES = {
-    "aeroplane": "plane",
-    "bicycle": "bcycl",
-    "motorcycle": "mcycl",
-    "skateboard": "sktbrd",
-}
+_PRINTED_CLASSES = {"aeroplane": "plane", "bicycle": "bcycl", "motorcycle": "mcycl", "skateboard": "sktbrd"}
 
 
 def printed_table(plan: Plan) -> dict[str, dict[str, str]]:
@@ -66,14 +47,12 @@ def quoted_rows(plan: Plan) -> list[str]:
 def row_figure(plan: Plan, name: str, column: str) -> float | None:
     """`name` is a printed row, and `column` a task's short name, a class, or AVERAGE."""
     row = printed_table(plan).get(name, {})
-    if (
-        column == AVERAGE
-        and row
-        and {task.short for task in plan.tasks}
-        != {"->".join(pair) for pair in BENCHMARKS[plan.dataset].tasks}
-    ):
+    has_all_tasks = row and {task.short for task in plan.tasks} == set(
+        map("->".join, BENCHMARKS[plan.dataset].tasks)
+    )
+    if column == AVERAGE and not has_all_tasks:
         return None
-    figure = row.get(_PRINTED_CLASS_NAMES.get(column, column))
+    figure = row.get(_PRINTED_CLASSES.get(column, column))
     return float(figure) if figure else None
 
 

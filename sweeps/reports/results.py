@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from sweeps.record.schema import Run, RunKey
-from sweeps.record.store import Candidate, Record
+from sweeps.record.schema import Candidate, Run, RunKey
+from sweeps.record.store import Record
 from sweeps.record.truth import Truth
 from sweeps.spaces.definition import PlannedTask
 from uda_core.files import replacing
@@ -160,12 +160,8 @@ class Results:
 def _as_table(rows: list[dict[str, Any]]) -> pa.Table:
     names = dict.fromkeys(name for row in rows for name in row)
     columns = {name: pa.array([row.get(name) for row in rows]) for name in names}
-    return pa.table(
-        {
-            name: array.cast(pa.float64()) if array.type == pa.null() else array
-            for name, array in columns.items()
-        }
-    )
+    empty = {name: array.cast(pa.float64()) for name, array in columns.items() if array.type == pa.null()}
+    return pa.table(columns | empty)
 
 
 def mean_if_complete(values: Sequence[float | None]) -> float | None:

@@ -57,11 +57,8 @@ class SearchSummary:
     def importances(self) -> dict[str, float]:
         """fANOVA's share of the variance in first-rung scores. Empty when too little is known."""
         scored = self.first_rung_scores()
-        if (
-            len(self.arm.axes) < 2
-            or len(scored) < _LEAST_CANDIDATES_FOR_IMPORTANCE
-            or len({score for _, score in scored}) < 2
-        ):
+        varies = len(self.arm.axes) > 1 and len({score for _, score in scored}) > 1
+        if not varies or len(scored) < _LEAST_CANDIDATES_FOR_IMPORTANCE:
             return {}
         study, axes = optuna.create_study(direction="maximize"), distributions(self.arm)
         study.add_trials(

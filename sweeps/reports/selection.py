@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from sweeps.record.paths import geometry_file
+from sweeps.record.schema import geometry_file
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import CandidateResult, candidate_result
 from uda_core.errors import InputError
@@ -33,9 +33,8 @@ class Replay:
 
     def outputs(self, run: RunResult, step: int) -> Outputs:
         record, task = self.results.record, run.run.key.task
-        validation, target = (
-            record.array(run.run, step, f"{side}_logits") for side in ("validation", "target")
-        )
+        validation = record.array(run.run, step, "validation_logits")
+        target = record.array(run.run, step, "target_logits")
         geometry = geometry_file(record.folder, run.task, run.input)
         if validation is None or target is None or not geometry.exists():
             raise InputError(

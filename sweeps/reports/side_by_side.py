@@ -15,20 +15,14 @@ class SideBySide:
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         self.numbered = {f"[{number}]": each for number, each in enumerate(comparisons, start=1)}
         first, *others = (each.plan for each in comparisons)
-        self.shared = [
-            task
-            for task in first.tasks
-            if task.labelled
-            and all(
-                other.metric == first.metric and _data(task) in map(_data, other.tasks) for other in others
-            )
-        ]
+        alike = all(other.metric == first.metric for other in others)
+        common = set(map(_data, first.tasks)).intersection(*(map(_data, other.tasks) for other in others))
+        self.shared = [task for task in first.tasks if alike and task.labelled and _data(task) in common]
 
     def _rows(self) -> Iterator[tuple[str, list[Cell]]]:
         for mark, comparison in self.numbered.items() if self.shared else ():
-            places = {
-                _data(comparison.plan.tasks[number]): place for place, number in enumerate(comparison.tasks)
-            }
+            tasks = comparison.plan.tasks
+            places = {_data(tasks[number]): place for place, number in enumerate(comparison.tasks)}
             oracle = " (oracle)" if comparison.plan.is_oracle else ""
             for arm in (arm for arm in comparison.arms if arm.candidate):
                 yield f"{mark} {arm.name}{oracle}", [arm.by_task[places[_data(task)]] for task in self.shared]
@@ -44,14 +38,10 @@ class SideBySide:
 
     def table(self) -> TextTable | None:
         figures = [*(figure_column(task.short) for task in self.shared), AVERAGE_COLUMN]
-        rows = [
-            {ARM: name}
-            | {
-                column: cell_text(cell, 1)
-                for column, cell in zip(figures, (*cells, Cell.averaging(cells)), strict=True)
-            }
-            for name, cells in self._rows()
-        ]
+        rows = []
+        for name, cells in self._rows():
+            texts = (cell_text(cell, 1) for cell in (*cells, Cell.averaging(cells)))
+            rows.append({ARM: name, **dict(zip(figures, texts, strict=True))})
         notes = [
             f"{mark} {each.plan.presentation.space}: {each.plan.protocol}."
             for mark, each in self.numbered.items()

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeps.record.store import Candidate
+from sweeps.record.schema import Candidate
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.spaces.plan import Plan
 from uda_core.settings import Value
@@ -38,20 +38,16 @@ class CandidateResult:
     def accuracy(self) -> float | None:
         """The mean over the tasks that have labels."""
         step = self.step
-        return (
-            mean_if_complete([run.accuracy_at(step) for run in self.runs if run.task.labelled])
-            if step
-            else None
-        )
+        accuracies = [run.accuracy_at(step) for run in self.runs if step and run.task.labelled]
+        return mean_if_complete(accuracies)
 
 
 def candidate_result(
     results: Results, candidate: Candidate, seeds: Sequence[int] | None = None
 ) -> CandidateResult:
     """By default on the seeds that it is compared on."""
-    return CandidateResult(
-        candidate, results.of_candidate(candidate, seeds or results.record.first_seeds(candidate))
-    )
+    seeds = seeds or results.record.first_seeds(candidate)
+    return CandidateResult(candidate, results.of_candidate(candidate, seeds))
 
 
 def ranking(results: Results) -> list[CandidateResult]:

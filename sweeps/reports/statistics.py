@@ -41,9 +41,8 @@ def paired_difference(
     # Accuracy moves a row at a time, so seeds often tie. That is rounding, not the absence of noise.
     variances = np.maximum(differences.var(axis=1, ddof=1), np.square(resolution) / 6)
     quantile = stdtrit(_degrees_of_freedom(variances, seeds), 1 - (1 - CONFIDENCE) / (2 * comparisons))
-    return Difference(
-        float(differences.mean()), float(quantile * np.sqrt(variances.mean() / differences.size))
-    )
+    margin = quantile * np.sqrt(variances.mean() / differences.size)
+    return Difference(float(differences.mean()), float(margin))
 
 
 def _degrees_of_freedom(variances: NDArray[np.float64], seeds: int) -> float:

@@ -39,9 +39,8 @@ def promotions(
         ranked = _ranked(entered, rung)
         fell_short = sum(each.out and len(each.scores) == rung < max(each.begun, 1) for each in entered)
         leaders = ranked[: math.floor((len(ranked) + fell_short) / reduction)]
-        going_on = [
-            each for each in leaders + [each for each in ranked if each.begun > rung + 1] if not each.out
-        ]
+        already_on = [each for each in ranked if each.begun > rung + 1]
+        going_on = [each for each in leaders + already_on if not each.out]
         complete = complete and all(each.out or len(each.scores) > rung for each in entered)
         if complete:
             going_on += [each for each in ranked if not each.out][:1]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sweeps.record.schema import Outcome, Run, RunKey
-from sweeps.record.store import KEPT_MODELS, Candidate, Record
+from sweeps.record.schema import Candidate, Outcome, Run, RunKey
+from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.search.asha import Standing, hopeless, promotions
 from sweeps.search.study import propose, standing
 from sweeps.spaces.definition import Arm
@@ -24,6 +24,7 @@ class Scheduler:
         self._unneeded: set[RunKey] = set()
         self._standings: dict[int, Standing] = {}
         self._add_fixed_candidates()
+        self._fixed = record.fixed()
 
     def next_run(self) -> Owed | None:
         """None when nothing can start before a running job ends."""
@@ -42,11 +43,8 @@ class Scheduler:
 
     def newly_unneeded(self, task: int) -> list[Run]:
         """The runs whose checkpoints can be deleted, now that a job on `task` has ended."""
-        runs = [
-            run
-            for run in (*self._hopeless_runs(), *self._surplus_models(task))
-            if run.key not in self._unneeded
-        ]
+        found = (*self._hopeless_runs(), *self._surplus_models(task))
+        runs = [run for run in found if run.key not in self._unneeded]
         self._unneeded.update(run.key for run in runs)
         return runs
 
@@ -97,9 +95,10 @@ class Scheduler:
                             self._settled.add((candidate.number, seed))
 
     def _owed_to_searches(self) -> Iterator[Owed]:
-        for candidate in self.record.candidates:
-            if (fixed := self.record.fixed(candidate)) and fixed.judged:
-                yield from _short_of(candidate.setup.steps, self.record.judging_runs(candidate))
+        for number, fixed in self._fixed.items():
+            if fixed.judged:
+                runs = self.record.judging_runs(self.record.candidates[number])
+                yield from _short_of(fixed.setup.steps, runs)
         for arm in self._searched:
             rungs, standings = self.plan.rung_steps(arm), self._arm_standings(arm)
             allowed = self._allowed(arm, standings)
@@ -146,12 +145,9 @@ class Scheduler:
         return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
     def _finalists(self) -> list[Candidate]:
-        winners, record = self.outcome().winners.values(), self.record
-        return [
-            each
-            for each in record.candidates
-            if each.number in winners or ((fixed := record.fixed(each)) and fixed.final)
-        ]
+        finalists = {number for number, fixed in self._fixed.items() if fixed.final}
+        finalists.update(self.outcome().winners.values())
+        return [self.record.candidates[number] for number in sorted(finalists)]
 
 
 def _short_of(stop: int, runs: list[Run]) -> Iterator[Owed]:

@@ -6,7 +6,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from sweeps.record.store import Candidate, Record
+from sweeps.record.schema import Candidate
+from sweeps.record.store import Record
 from sweeps.search.asha import Standing, synchronous_rungs
 from sweeps.spaces.definition import Arm, Axis, Point
 from uda_core.files import digest
@@ -75,15 +76,11 @@ def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[Froz
 def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | None:
     """The next point: an untried start, or else the sampler's. None if the axes have no untried one."""
     tried = [record.candidates[each.number].point or {} for each in standings]
-    start = next(
-        (point for point in arm.first_points if not any(point.items() <= old.items() for old in tried)), {}
-    )
+    untried = (point for point in arm.first_points if not any(point.items() <= old.items() for old in tried))
+    start = next(untried, {})
     seed = int(digest(record.plan.seed, arm.name, len(tried)), 16) % 2**32
-    sampler = (
-        optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES)
-        if record.plan.sampler == "tpe"
-        else optuna.samplers.RandomSampler(seed)
-    )
+    tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_CANDIDATES)
+    sampler = tpe if record.plan.sampler == "tpe" else optuna.samplers.RandomSampler(seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     study.add_trials(trials(record, arm, standings))
     point: Point = study.ask(distributions(arm)).params | start

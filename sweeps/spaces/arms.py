@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 from sweeps.spaces.definition import SOURCE_ONLY, Arm, Axis, Point, Setup
 from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written, WrittenArm, WrittenRange
@@ -13,9 +12,8 @@ from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
 from uda_core.inputs.kinds import choose_input, create_input
 from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
-from uda_core.methods.base import Method
-from uda_core.methods.own import OwnMethod, method_name
-from uda_core.methods.registry import find_method
+from uda_core.methods.own import method_name
+from uda_core.methods.registry import NamedMethod
 from uda_core.recipes import Recipe, resolve_settings
 from uda_core.settings import Settings, Value
 
@@ -31,7 +29,7 @@ class ArmResolver:
     """Method settings from the command line."""
     dataset: str
     tasks: Sequence[Task]
-    own_methods: Mapping[str, OwnMethod]
+    methods: Mapping[str, NamedMethod]
     _inputs: dict[BackboneChoice, tuple[InputSpec, ...]] = field(default_factory=dict)
 
     def arms(self) -> tuple[Arm, ...]:
@@ -48,26 +46,20 @@ class ArmResolver:
 
     def source_only(self, arms: tuple[Arm, ...]) -> Setup | None:
         """The baseline of a search, which trains for as long as the longest arm."""
-        if not any(arm.axes for arm in arms) or any(
-            arm.name == SOURCE_ONLY or _never_adapts(arm) for arm in arms
-        ):
+        has_one = any(arm.name == SOURCE_ONLY or _never_adapts(arm) for arm in arms)
+        if has_one or not any(arm.axes for arm in arms):
             return None
-        steps = max(arm.setup.steps for arm in arms)
-        return self._setup(
-            SOURCE_ONLY, arms[0].setup.inputs, self.space.recipe, self._protocol() | {"steps": steps}
-        )
+        written = self._protocol() | {"steps": max(arm.setup.steps for arm in arms)}
+        return self._setup(SOURCE_ONLY, arms[0].setup.inputs, self.space.recipe, written)
 
     def mode(self, inputs: Sequence[InputSpec]) -> Mode:
         return create_input(inputs[0], self.tasks[0].columns).mode
 
-    def _method(self, arm: WrittenArm) -> str:
-        return method_name(str(arm.method or self.space.method))
-
-    def _method_class(self, arm: WrittenArm) -> type[Method[Any]]:
-        return find_method(self._method(arm), self.own_methods.get(self._method(arm)))
+    def _method(self, arm: WrittenArm) -> NamedMethod:
+        return self.methods[method_name(str(arm.method or self.space.method))]
 
     def _settings_class(self, arm: WrittenArm) -> type[Settings]:
-        return run_settings_class(self._method_class(arm))
+        return run_settings_class(self._method(arm).load())
 
     def _inputs_of(self, arm: WrittenArm) -> tuple[InputSpec, ...]:
         space = self.space
@@ -87,24 +79,17 @@ class ArmResolver:
     def _protocol(self) -> Written:
         return {name: value for name, value in (self.space.set | self.assigned).items() if name in _PROTOCOL}
 
-    def _resolved(
-        self, method: str, inputs: Sequence[InputSpec], recipe: Recipe, written: Written
-    ) -> Settings:
-        own = self.own_methods.get(method)
-        return resolve_settings(
-            method, own, recipe=recipe, dataset=self.dataset, mode=self.mode(inputs), overrides=written
-        )
-
-    def _setup(self, method: str, inputs: tuple[InputSpec, ...], recipe: Recipe, written: Written) -> Setup:
-        settings = self._resolved(method, inputs, recipe, written).model_dump()
-        overrides = {name: settings[name] for name in written}
-        return Setup(method=method, recipe=recipe, overrides=overrides, settings=settings, inputs=inputs)
+    def _setup(self, name: str, inputs: tuple[InputSpec, ...], recipe: Recipe, written: Written) -> Setup:
+        method, mode = self.methods[name], self.mode(inputs)
+        found = resolve_settings(method, recipe=recipe, dataset=self.dataset, mode=mode, overrides=written)
+        overrides = {key: getattr(found, key) for key in written}
+        return Setup(method=name, recipe=recipe, overrides=overrides, settings=dict(found), inputs=inputs)
 
     def _arm(self, arm: WrittenArm) -> Arm:
-        settings_class = self._settings_class(arm)
+        schema = self._settings_class(arm)
 
         def applicable(written: Written) -> Written:
-            return {name: value for name, value in written.items() if name in settings_class.model_fields}
+            return {name: value for name, value in written.items() if name in schema.model_fields}
 
         if clash := arm.set.keys() & self.assigned.keys():
             raise InputError(
@@ -114,37 +99,28 @@ class ArmResolver:
             if both := level.set.keys() & level.search.keys():
                 raise InputError(f"{min(both)} is both set and searched")
         fixed = applicable(self.space.set) | arm.set | applicable(self.assigned)
-        setup = self._setup(self._method(arm), self._inputs_of(arm), self.space.recipe, fixed)
+        setup = self._setup(self._method(arm).name, self._inputs_of(arm), self.space.recipe, fixed)
 
         # A value from the arm or the command line pins a setting that the space would search.
         searched = applicable(self.space.search) | arm.search
         if OWN_SETTINGS in self.space.search | arm.search:
             searched.pop(OWN_SETTINGS, None)
-            own = self._method_class(arm).settings_class.own_searchable()
+            own = self._method(arm).load().settings_class.own_searchable()
             searched |= {name: "" for name in own if name not in searched | fixed}
         pinned = arm.set.keys() | self.assigned.keys()
-        axes = {
-            name: _axis(name, searched[name], setup, settings_class)
-            for name in searched
-            if name not in pinned
-        }
-        return (
-            self._searched_arm(arm, setup, axes, fixed) if axes else Arm(name=arm.name, setup=setup, axes={})
-        )
+        axes = {name: _axis(name, searched[name], setup, schema) for name in searched if name not in pinned}
+        if not axes:
+            return Arm(name=arm.name, setup=setup, axes={})
+        return self._searched_arm(arm, setup, axes, fixed)
 
     def _searched_arm(self, arm: WrittenArm, setup: Setup, axes: dict[str, Axis], fixed: Written) -> Arm:
-        method, inputs, settings_class = setup.method, setup.inputs, self._settings_class(arm)
-        start = tuple(
-            filter(None, (_start(point, axes, setup, settings_class) for point in self.space.start))
-        )
+        method, inputs, schema = setup.method, setup.inputs, self._settings_class(arm)
+        start = tuple(filter(None, (_start(point, axes, setup, schema) for point in self.space.start)))
         paper = self._setup(method, inputs, "paper", arm.set | self._protocol() | {"steps": setup.steps})
         # Resolving these also refuses an axis that the input does not allow.
-        ends = (
-            fixed | {name: end}
-            for name, axis in axes.items()
-            for end in axis.choices or (axis.low, axis.high)
-        )
-        warmup = max(warmup_share(self._resolved(method, inputs, self.space.recipe, each)) for each in ends)
+        ends = ({name: end} for name, axis in axes.items() for end in axis.choices or (axis.low, axis.high))
+        extremes = (self._setup(method, inputs, self.space.recipe, fixed | end).settings for end in ends)
+        warmup = max(warmup_share(schema.parse(each)) for each in extremes)
         found = Arm(name=arm.name, setup=setup, axes=axes, start=start, paper_setting=paper, warmup=warmup)
         # Among several arms the paper's setting has no row of its own, so it runs only if it can win.
         if len(self.space.written_arms) == 1 or found.paper_point:
@@ -153,35 +129,32 @@ class ArmResolver:
 
 
 def _never_adapts(arm: Arm) -> bool:
-    return arm.setup.method == SOURCE_ONLY and not any(
-        addon.adapts for addon in possible_addons(arm.setup, arm.axes)
-    )
+    return arm.setup.method == SOURCE_ONLY and not any(addon.adapts for addon in possible_addons(arm))
 
 
-def possible_addons(setup: Setup, axes: Mapping[str, Axis]) -> list[type[Addon]]:
-    """Those that are on, or that a search may switch on."""
-    return switched_on({**setup.settings, **axes})
+def possible_addons(arm: Arm) -> list[type[Addon]]:
+    """Those that are on in the arm or its paper's setting, or that its search may switch on."""
+    paper = arm.paper_setting.settings if arm.paper_setting else {}
+    return switched_on({**arm.setup.settings, **arm.axes}) + switched_on(paper)
 
 
-def _typed(name: str, written: object, setup: Setup, settings_class: type[Settings]) -> Value:
-    value: Value = getattr(settings_class.parse(setup.settings | {name: written}), name)
+def _typed(name: str, written: object, setup: Setup, schema: type[Settings]) -> Value:
+    value: Value = getattr(schema.parse(setup.settings | {name: written}), name)
     return value
 
 
-def _axis(name: str, written: object, setup: Setup, settings_class: type[Settings]) -> Axis:
-    if name not in settings_class.model_fields:
-        raise unknown(f"{setup.method} setting", name, settings_class.model_fields)
+def _axis(name: str, written: object, setup: Setup, schema: type[Settings]) -> Axis:
+    if name not in schema.model_fields:
+        raise unknown(f"{setup.method} setting", name, schema.model_fields)
     if name == "steps":
         raise InputError("search: steps cannot be searched, because candidates are compared at equal steps")
     if isinstance(written, list) and written:
-        return Axis(
-            choices=tuple(dict.fromkeys(_typed(name, choice, setup, settings_class) for choice in written))
-        )
+        return Axis(choices=tuple(dict.fromkeys(_typed(name, choice, setup, schema) for choice in written)))
 
     how = "write {low: 1, high: 10} for a range or [1, 2, 5] for choices"
-    if str(written).lower() in ("", "default") and (own := settings_class.search_range(name)):
+    if str(written).lower() in ("", "default") and (own := schema.search_range(name)):
         written = asdict(own)
-    kind = settings_class.model_fields[name].annotation
+    kind = schema.model_fields[name].annotation
     if not isinstance(written, dict) or kind not in (int, float):
         raise InputError(f"search.{name}: {how if kind in (int, float) else 'list its choices in brackets'}")
     try:
@@ -189,7 +162,7 @@ def _axis(name: str, written: object, setup: Setup, settings_class: type[Setting
     except InputError as error:
         raise InputError(f"search.{name}: {error}") from None
     for end in (span.low, span.high):
-        _typed(name, end, setup, settings_class)
+        _typed(name, end, setup, schema)
     if span.low >= span.high:
         raise InputError(f"search.{name}: low ({span.low:g}) should be less than high ({span.high:g})")
     if span.log and span.low <= 0:
@@ -197,10 +170,8 @@ def _axis(name: str, written: object, setup: Setup, settings_class: type[Setting
     return Axis(low=span.low, high=span.high, log=span.log, integer=kind is int)
 
 
-def _start(written: Written, axes: dict[str, Axis], setup: Setup, settings_class: type[Settings]) -> Point:
-    point = {
-        name: _typed(name, value, setup, settings_class) for name, value in written.items() if name in axes
-    }
+def _start(written: Written, axes: dict[str, Axis], setup: Setup, schema: type[Settings]) -> Point:
+    point = {name: _typed(name, value, setup, schema) for name, value in written.items() if name in axes}
     for name, value in point.items():
         if value not in axes[name]:
             raise InputError(f"start: {name} = {value} is outside its search, {axes[name]}")

@@ -1,4 +1,7 @@
-"""A sweep with every default resolved: what a record stores, and what two launches must agree on."""
+"""A sweep with every default resolved: the facts that a record stores, and that two launches must agree on.
+
+These fields are a stored format, under the rules in record/schema.py. What follows from them is in plan.py.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -71,9 +74,8 @@ class Setup(Strict):
         return int(self.settings["steps"])
 
     def at(self, point: Point) -> "Setup":
-        return self.model_copy(
-            update={"overrides": self.overrides | point, "settings": self.settings | point}
-        )
+        overrides, settings = self.overrides | point, self.settings | point
+        return self.model_copy(update={"overrides": overrides, "settings": settings})
 
 
 class Arm(Strict):
@@ -159,7 +161,7 @@ class Definition(Strict):
     source_only: Setup | None
     """The baseline that a search adds, unless an arm already is one."""
     score: str
-    sampler: Literal["tpe", "random"]
+    sampler: Literal["tpe", "random"] = "tpe"
     rungs: tuple[float, ...]
     reduction: float
     holdout: bool
@@ -191,11 +193,14 @@ class Definition(Strict):
         oracle = "; ORACLE: tuned on target labels" if self.is_oracle else ""
         return f"{self.dataset}, {' and '.join(map(str, self.inputs))}, {self.recipe} recipe{oracle}"
 
+    @property
+    def all_arms(self) -> list[Arm]:
+        """The arms, and any added source-only baseline as one more."""
+        added = [Arm(name=SOURCE_ONLY, setup=self.source_only, axes={})] if self.source_only else []
+        return [*self.arms, *added]
+
     def setup_of(self, arm_name: str) -> Setup:
-        """The added source-only baseline counts as an arm of that name."""
-        setup = next((arm.setup for arm in self.arms if arm.name == arm_name), self.source_only)
-        assert setup
-        return setup
+        return {arm.name: arm.setup for arm in self.all_arms}[arm_name]
 
     def identity(self, defaults: Mapping[str, Point]) -> dict[str, Any]:
         """What must stay the same for results to be reused, under keys that a message can name.
@@ -203,14 +208,8 @@ class Definition(Strict):
         `defaults` are each method's today. They fill in any setting that is newer than this definition.
         """
 
-        def described(setup: Setup | None) -> dict[str, Any]:
-            if setup is None:
-                return {}
-            facts = {
-                "method": setup.method,
-                "recipe": setup.recipe,
-                "backbone": " and ".join(map(str, setup.inputs)),
-            }
+        def described(setup: Setup) -> dict[str, Any]:
+            facts = {"method": setup.method, "recipe": setup.recipe, "backbone": [*map(str, setup.inputs)]}
             return {**defaults.get(setup.method, {}), **setup.settings, **facts}
 
         options = Definition.model_fields.keys() - {"tasks", "arms", "source_only", "presentation"}
@@ -223,10 +222,9 @@ class Definition(Strict):
             "arms": {
                 arm.name: described(arm.setup)
                 | {"search": arm.model_dump(mode="json", include={"axes", "start", "warmup"})}
-                | {"paper_setting": described(arm.paper_setting)}
-                for arm in self.arms
+                | {"paper_setting": described(arm.paper_setting) if arm.paper_setting else {}}
+                for arm in self.all_arms
             },
-            "source_only": described(self.source_only),
         }
         return dict(_flattened(nested))
 

@@ -59,8 +59,7 @@ def load_space(path: Path) -> Space:
         raise InputError(f"{path} should hold keys such as `method:` and `search:`")
     try:
         # A key with nothing after it, often one whose lines were commented out, says nothing.
-        return Space.parse({key: value for key, value in written.items() if value != ""}).in_folder(
-            path.parent
-        )
+        space = Space.parse({key: value for key, value in written.items() if value != ""})
+        return space.in_folder(path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -3,11 +3,10 @@
 Grids, searches and tuned arms differ only in these lists, so `lay_out` is where they are told apart.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from sweeps.spaces.definition import SOURCE_ONLY, Arm, Definition, Point, Setup
-from uda_core.settings import Strict
 from uda_core.training.result import evenly_spaced
 
 Role = Literal["arm", "search", "paper", "source_only"]
@@ -16,14 +15,14 @@ Role = Literal["arm", "search", "paper", "source_only"]
 _PAST_WARMUP = 0.1
 
 
-class FixedCandidate(Strict):
+class FixedCandidate(NamedTuple):
     """One that is known before the sweep starts, and is never stopped early."""
 
     arm: str
     role: Role
     title: str
     setup: Setup
-    point: Point | None = None
+    point: Point | None
     judged: bool
     """It runs on the judging seeds."""
     final: bool
@@ -32,7 +31,7 @@ class FixedCandidate(Strict):
     """It competes in the sweep's one search, even if it is not a point on the axes."""
 
 
-class Row(Strict):
+class Row(NamedTuple):
     """A row of the table."""
 
     title: str
@@ -115,55 +114,29 @@ def lay_out(sweep: Definition) -> Plan:
     )
 
 
-def _fixed_candidates(sweep: Definition, lone_search: bool) -> list[FixedCandidate]:
-    fixed = []
-    if sweep.source_only:
-        fixed.append(
-            FixedCandidate(
-                arm=SOURCE_ONLY,
-                role="source_only",
-                title="source-only",
-                setup=sweep.source_only,
-                judged=True,
-                final=True,
-                may_win=lone_search,
-            )
+def _fixed_candidates(sweep: Definition, lone: bool) -> Iterator[FixedCandidate]:
+    if setup := sweep.source_only:
+        yield FixedCandidate(
+            SOURCE_ONLY, "source_only", "source-only", setup, None, judged=True, final=True, may_win=lone
         )
     for arm in sweep.arms:
         if not arm.axes:
-            fixed.append(
-                FixedCandidate(
-                    arm=arm.name, role="arm", title=arm.name, setup=arm.setup, judged=False, final=True
-                )
-            )
+            yield FixedCandidate(arm.name, "arm", arm.name, arm.setup, None, judged=False, final=True)
         elif paper := arm.paper_setting:
+            title = "paper's setting" if lone else f"{arm.name}: paper's setting"
             # It must not win by ignoring a value that the user has fixed.
-            obeys = arm.setup.overrides.items() <= paper.settings.items()
-            fixed.append(
-                FixedCandidate(
-                    arm=arm.name,
-                    role="paper",
-                    title="paper's setting" if lone_search else f"{arm.name}: paper's setting",
-                    setup=paper,
-                    point=arm.paper_point,
-                    judged=True,
-                    final=lone_search,
-                    may_win=lone_search and obeys,
-                )
+            may_win = lone and arm.setup.overrides.items() <= paper.settings.items()
+            yield FixedCandidate(
+                arm.name, "paper", title, paper, arm.paper_point, judged=True, final=lone, may_win=may_win
             )
-    return fixed
 
 
 def _rows(sweep: Definition, lone_search: bool) -> list[Row]:
-    rows = [Row(title="source-only", arm=SOURCE_ONLY, role="source_only")] if sweep.source_only else []
+    rows = [Row("source-only", SOURCE_ONLY, "source_only")] if sweep.source_only else []
     if lone_search:
         arm, winner = sweep.arms[0].name, "oracle winner" if sweep.is_oracle else "winner"
-        return [
-            *rows,
-            Row(title="paper's setting", arm=arm, role="paper"),
-            Row(title=winner, arm=arm, role=None),
-        ]
-    return rows + [Row(title=arm.name, arm=arm.name, role=None if arm.axes else "arm") for arm in sweep.arms]
+        return [*rows, Row("paper's setting", arm, "paper"), Row(winner, arm, None)]
+    return rows + [Row(arm.name, arm.name, None if arm.axes else "arm") for arm in sweep.arms]
 
 
 def _references(sweep: Definition, rows: Sequence[Row], lone_search: bool) -> dict[str, str]:

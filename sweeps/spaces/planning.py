@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from sweeps.spaces.arms import ArmResolver
-from sweeps.spaces.definition import ORACLE, Definition, PlannedTask, Presentation
+from sweeps.spaces.definition import ORACLE, SOURCE_ONLY, Definition, PlannedTask, Presentation
 from sweeps.spaces.plan import lay_out
-from sweeps.spaces.runs import Planned, prepare
+from sweeps.spaces.runs import Planned, prepare_plan
 from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written
 from uda_core.addons.registry import run_settings_class
 from uda_core.datasets.catalogue import BENCHMARKS
@@ -15,8 +15,7 @@ from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
-from uda_core.methods.own import OwnMethod
-from uda_core.methods.registry import find_method, read_method
+from uda_core.methods.registry import NamedMethod, find_method
 from uda_core.selection.scores import SCORES
 from uda_core.training.run import RunSpec
 
@@ -35,7 +34,7 @@ def make_plan(
     """`flags` replace top-level keys of the space. `assigned` is what `--set` gave: options or settings."""
     flags = {key: value for key, value in (flags or {}).items() if value is not None}
     space, settings = _with_flags(space, flags, assigned or {})
-    own_methods, method_files = _read_methods(space)
+    methods = _read_methods(space)
     choices = ColumnChoices(label=space.label, drop=space.drop)
     dataset = Dataset(space.dataset, data_root, download=download, choices=choices)
     tasks = dataset.tasks(space.tasks)
@@ -43,11 +42,10 @@ def make_plan(
     if space.score == ORACLE and (blind := [task.name for task in planned_tasks if not task.labelled]):
         raise InputError(f"the oracle score needs target labels, and {blind[0]} has none")
 
-    resolver = ArmResolver(space, settings, dataset.benchmark.name, tasks, own_methods)
+    resolver = ArmResolver(space, settings, dataset.benchmark.name, tasks, methods)
     arms = resolver.arms()
-    if "pseudo_domain_pictures" in space.figures and {resolver.mode(arm.setup.inputs) for arm in arms} != {
-        "scratch"
-    }:
+    modes = {resolver.mode(arm.setup.inputs) for arm in arms}
+    if "pseudo_domain_pictures" in space.figures and modes != {"scratch"}:
         raise InputError("pseudo_domain_pictures draws digits, so it needs --backbone lenet or dtn")
     searching = any(arm.axes for arm in arms)
     if "samples" in flags and not searching:
@@ -92,11 +90,11 @@ def make_plan(
                 name for name in space.set | space.search | settings if name != OWN_SETTINGS
             ),
             data_differences=tuple(dataset.differences),
-            method_files=method_files,
+            method_files={name: each.own.path for name, each in methods.items() if each.own},
             ranked=space.ranked,
         ),
     )
-    return Planned(lay_out(definition), tasks, own_methods)
+    return Planned(lay_out(definition), tasks, methods)
 
 
 def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **keys: object) -> RunSpec:
@@ -107,7 +105,7 @@ def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **
     if planned.plan.is_oracle:
         raise InputError("a run sees no target labels, so it cannot report the oracle score")
     arm = planned.plan.arms[0]
-    return prepare(planned).run_spec(arm.name, arm.setup, task=0, seed=seed)
+    return prepare_plan(planned).run_spec(arm.name, arm.setup, task=0, seed=seed)
 
 
 def _with_flags(
@@ -133,24 +131,19 @@ def _with_flags(
     return space, settings
 
 
-def _read_methods(space: Space) -> tuple[dict[str, OwnMethod], dict[str, str]]:
-    """The user's own methods by name, and their files as the user wrote them."""
-    own_methods: dict[str, OwnMethod] = {}
-    files: dict[str, str] = {}
-    for written in space.written_methods:
-        name, own = read_method(written)
-        if taken := run_settings_class(find_method(name, own)).model_fields.keys() & {
-            *Options.model_fields,
-            OWN_SETTINGS,
-        }:
+def _read_methods(space: Space) -> dict[str, NamedMethod]:
+    """The space's methods and the baseline, by name."""
+    methods: dict[str, NamedMethod] = {}
+    for written in (SOURCE_ONLY, *space.written_methods):
+        method, options = find_method(written), {*Options.model_fields, OWN_SETTINGS}
+        if taken := run_settings_class(method.load()).model_fields.keys() & options:
             raise InputError(
                 f"{written}: {min(taken)} is the name of a sweep's option, so rename that setting"
             )
-        if own:
-            if Path(files.setdefault(name, written)).resolve() != Path(written).resolve():
-                raise InputError(f"{files[name]} and {written} would both be the method {name}; rename one")
-            own_methods[name] = own
-    return own_methods, files
+        first = methods.setdefault(method.name, method).own
+        if first and method.own and Path(first.path).resolve() != Path(method.own.path).resolve():
+            raise InputError(f"{first.path} and {written} would both be the method {method.name}; rename one")
+    return methods
 
 
 def _planned_task(task: Task) -> PlannedTask:

@@ -6,7 +6,7 @@ from rich.filesize import decimal
 
 from sweeps import events
 from sweeps.record.store import Record
-from sweeps.reports.tracking.observer import WandbObserver
+from sweeps.reports.tracking.publisher import WandbObserver
 from sweeps.request import Request
 from sweeps.sweep import sweep
 from sweeps.terminal.console import console, duration, stop_if_interrupted
@@ -34,19 +34,15 @@ class _TerminalObserver(ExitStack):
             case events.RecordOpened(record):
                 self._view = self.enter_context(LiveView(record))
             case events.TrainingStarted(resources, forecast):
-                line = f"Running {resources}."
-                if forecast:
-                    seconds, disk = forecast.seconds, decimal(forecast.disk_bytes)
-                    line += f" Expect about {duration(seconds)} and {disk} of disk."
-                console.print(line)
+                needs = forecast and f"{duration(forecast.seconds)} and {decimal(forecast.disk_bytes)}"
+                console.print(f"Running {resources}." + (f" Expect about {needs} of disk." if needs else ""))
             case events.RunCommitted(run, share_done):
                 self._view.update(run, share_done)
                 stop_if_interrupted()
             case events.Stopped(folder):
                 self.close()
-                console.print(
-                    f"Stopped. Finished work is kept in {folder}; to resume:\n  {self._request.command}"
-                )
+                console.print(f"Stopped. Finished work is kept in {folder}; to resume:")
+                console.print(f"  {self._request.command}")
             case events.Finished(record, seconds):
                 self.close()
                 console.print(f"Finished in {duration(seconds)}.\n")

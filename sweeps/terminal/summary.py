@@ -22,7 +22,8 @@ from sweeps.reports.standings import (
 )
 from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TableColumn, TextRow, arm_table
 from sweeps.spaces.plan import Plan
-from sweeps.terminal.console import console, counted
+from sweeps.terminal.console import console
+from uda_core.errors import counted
 
 _LEADERS = 5
 _MOST_FAILURES_SHOWN = 3
@@ -55,16 +56,11 @@ def show_plan(made: PlanMade, *, in_full: bool) -> None:
     for arm in plan.arms if in_full or len(plan.arms) == 1 else ():
         fixed = [f"{name}={brief(value)}" for name, value in arm.setup.overrides.items() if name != "steps"]
         searched = [f"{name} {axis}" for name, axis in arm.axes.items()]
-        lines.append(
-            (arm.name, ", ".join([f"{arm.setup.steps:,} steps of {arm.setup.method}", *fixed, *searched]))
-        )
+        length = f"{arm.setup.steps:,} steps of {arm.setup.method}"
+        lines.append((arm.name, ", ".join([length, *fixed, *searched])))
     if not plan.searched_arms:
         runs = len(plan.arms) * len(plan.tasks) * plan.seeds
-        sizes = (
-            counted(len(plan.arms), "arm"),
-            counted(len(plan.tasks), "task"),
-            counted(plan.seeds, "seed"),
-        )
+        sizes = map(counted, (len(plan.arms), len(plan.tasks), plan.seeds), ("arm", "task", "seed"))
         lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
     else:
         each = "" if plan.lone_search else f" for each of {len(plan.arms)} arms"
@@ -151,11 +147,8 @@ def _show_winner(results: Results) -> None:
         console.print("No candidate finished, so there is no winner.", style="red")
         return
     # The winner first, with the references under short names.
-    shown = [
-        ("paper" if row.role == "paper" else row.title, each)
-        for row in reversed(plan.rows)
-        if (each := record.candidate_in(row))
-    ]
+    titles = {row: "paper" if row.role == "paper" else row.title for row in reversed(plan.rows)}
+    shown = [(title, each) for row, title in titles.items() if (each := record.candidate_in(row))]
     (_, winner), *_ = shown
     show(_candidate_table(plan, [(title, candidate_result(results, each)) for title, each in shown]))
     if plan.final_seeds:
@@ -166,11 +159,9 @@ def _show_winner(results: Results) -> None:
 
 
 def _aligned(shown: Sequence[TableColumn], rows: Sequence[TextRow]) -> Table:
-    return columns(
-        ([row.get(column, "") for column in shown] for row in rows),
-        [column.title for column in shown],
-        numbers=[place for place, column in enumerate(shown) if column.is_number],
-    )
+    numbers = [place for place, column in enumerate(shown) if column.is_number]
+    texts = ([row.get(column, "") for column in shown] for row in rows)
+    return columns(texts, [column.title for column in shown], numbers=numbers)
 
 
 def _show_arms(results: Results) -> None:

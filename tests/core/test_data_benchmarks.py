@@ -175,7 +175,7 @@ def test_digits_adapt_on_the_training_split_and_are_measured_on_the_test_split(r
     ],
 )
 def test_missing_digits_say_which_file_to_provide(tmp_path, empty_cache, written, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ConnectionError if "downloaded" in message else InputError, match=message):
         Dataset("digits", tmp_path).tasks(written)
 
 

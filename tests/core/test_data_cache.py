@@ -124,7 +124,11 @@ def test_a_second_preparation_reads_no_image(folder, monkeypatch):
         ("uda_core.inputs.prepare.GEOMETRY_VERSION", {"name": "lenet"}, {"geometry"}),
         ("uda_core.inputs.pixels.PixelInput.cache_version", {"name": "lenet"}, {"pixels", "geometry"}),
         ("uda_core.inputs.frozen.FrozenInput.cache_version", SMALL, {"features", "geometry"}),
-        ("uda_core.inputs.frozen.DECODING_VERSION", SMALL | {"frozen": True}, {"features", "geometry"}),
+        (
+            "uda_core.inputs.images.ImageInput.cache_version",
+            SMALL | {"frozen": True},
+            {"features", "geometry"},
+        ),
     ],
 )
 def test_a_new_version_remakes_its_files_and_those_made_from_them(

@@ -11,7 +11,7 @@ from uda_core.datasets.catalogue import BENCHMARKS
 from uda_core.datasets.dataset import OWN_DATA
 from uda_core.errors import InputError
 from uda_core.inputs.spec import Mode
-from uda_core.methods.registry import METHODS
+from uda_core.methods.registry import METHODS, find_method
 
 FACTS = {
     "method": list(METHODS),
@@ -23,7 +23,7 @@ FACTS = {
 
 def paper(method, dataset="office31", **overrides):
     return recipes.resolve_settings(
-        method, recipe="paper", dataset=dataset, mode="finetune", overrides=overrides
+        find_method(method), recipe="paper", dataset=dataset, mode="finetune", overrides=overrides
     )
 
 
@@ -34,7 +34,9 @@ def assert_holds(settings, **expected):
 def test_every_combination_resolves_and_emixnet_differs_from_mdd_by_the_proxy_alone():
     for dataset, mode, recipe in product(FACTS["dataset"], FACTS["mode"], FACTS["recipe"]):
         found = {
-            method: recipes.resolve_settings(method, recipe=recipe, dataset=dataset, mode=mode, overrides={})
+            method: recipes.resolve_settings(
+                find_method(method), recipe=recipe, dataset=dataset, mode=mode, overrides={}
+            )
             for method in METHODS
         }
         assert [method for method, settings in found.items() if settings.proxy] == ["emixnet"]

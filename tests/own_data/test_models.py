@@ -12,7 +12,7 @@ from safetensors.numpy import load
 from scipy.special import softmax
 from torch import nn
 
-from sweeps.record.paths import rows_file
+from sweeps.record.schema import rows_file
 from sweeps.record.store import Record
 from tests.support.commands import TINY, uda_sweep
 from tests.support.images import CLASSES, write_classes
@@ -287,10 +287,6 @@ def test_a_new_kind_of_input_needs_only_its_class_to_train_export_and_predict(ta
 
         def width(self, frozen):
             return frozen.width
-
-        @property
-        def cache_key(self):
-            return self.kind, super().cache_key
 
     for name in list(KINDS):
         monkeypatch.delitem(KINDS, name)

@@ -177,7 +177,7 @@ def with_cell(name, cell):
         (with_cell("label", ""), CLEAN, True, "no rows without a class, such as 5"),
         ({"size": ROWS[:, 0]} | CLEAN, CLEAN, True, "lacks 1 of the source's columns: 'size'"),
         (CLEAN | {"age ": ROWS[:, 0]}, CLEAN, True, "2 columns called 'age'"),
-        (named_columns("a", None) | {"grade": LABELS}, CLEAN, True, "column of classes `label`"),
+        (named_columns("a", None) | {"grade": LABELS}, CLEAN, True, "column of classes with --label"),
         ({"class": LABELS} | CLEAN, CLEAN, False, "first column or the last could be the class"),
         ({"n": np.arange(36) * 7 % 101} | CLEAN, CLEAN, False, "could be an id or a feature"),
         ({"size": ROWS[:, 0]} | CLEAN, CLEAN, False, "seems to have 4 features and a label"),

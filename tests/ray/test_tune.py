@@ -19,7 +19,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 from sweeps.execution.cluster import possible_machines
 from sweeps.execution.coordinator import Coordinator
-from sweeps.execution.inline import run_inline
+from sweeps.execution.placing import run_inline
 from sweeps.execution.resources import Allocation, Limits, Machines, allocate
 from sweeps.execution.startup import isolate_ray, local_ray
 from sweeps.execution.trainable import DIVERGED_SCORE, Payload, UdaTrainable
@@ -28,7 +28,7 @@ from sweeps.execution.worker import Failure
 from sweeps.record.opening import open_for_writing
 from sweeps.record.store import Record
 from sweeps.spaces.planning import make_plan, prepare_run
-from sweeps.spaces.runs import prepare
+from sweeps.spaces.runs import prepare_plan
 from sweeps.spaces.schema import Space
 from tests.support.commands import outcomes
 
@@ -41,7 +41,7 @@ def private_ray():
 
 def sweep(folder, space, execute, on_commit=lambda _: None):
     planned = make_plan("test", Space.parse({"steps": 8, "evaluations": 2, "set": {"batch_size": 4}} | space))
-    prepared = prepare(planned)
+    prepared = prepare_plan(planned)
     with open_for_writing(folder, prepared, "test", accept_code_change=False) as record:
         coordinator = Coordinator(record, prepared, on_commit)
         execute(coordinator)
@@ -162,7 +162,9 @@ def test_runs_that_raise_are_tried_once_and_resume_from_a_moved_and_damaged_reco
     commits = []
     with monkeypatch.context() as patch:
         patch.setattr("sweeps.execution.tuner.UdaTrainable", RaisesPastARung)
-        record = sweep(tmp_path / "first", space, on_tune(max_concurrent=1), commits.append)
+        record = sweep(
+            tmp_path / "first", space, on_tune(max_concurrent=1), lambda event: commits.append(event.run)
+        )
     failures = [run for run in commits if run.failure]
     assert len(failures) == len({run.key for run in failures}) == 2
     assert "cannot train to step -1" in failures[0].failure

@@ -15,8 +15,10 @@ from safetensors.numpy import save
 
 from sweeps.record import schema
 from tests.support.commands import uda_sweep
+from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.export import card as card_schema
 from uda_core.export.model import Model
+from uda_core.models.spec import PixelFormat
 
 HERE = Path(__file__).parent
 
@@ -48,3 +50,43 @@ def test_a_stored_model_predicts(number, tmp_path):
     predictions = Model(tmp_path).predict(tmp_path / "rows.csv").to_pydict()
     assert predictions["label"] == ["large", "small"]
     assert predictions["confidence"] == pytest.approx([0.875, 0.973], abs=0.001)
+
+
+def keys_of(model):
+    """For each class within a document, each key's type, and whether a file may leave the key out."""
+
+    def bare(schema):
+        if isinstance(schema, dict):
+            return {key: bare(each) for key, each in schema.items() if key not in ("title", "description")}
+        return [bare(each) for each in schema] if isinstance(schema, list) else schema
+
+    schema = model.model_json_schema()
+    return {
+        f"{part['title']}.{key}": [
+            json.dumps(bare(field), sort_keys=True),
+            key not in part.get("required", ()),
+        ]
+        for part in (schema, *schema.get("$defs", {}).values())
+        for key, field in part.get("properties", {}).items()
+    }
+
+
+def stored_keys():
+    documents = (
+        schema.Header,
+        schema.Candidate,
+        schema.Run,
+        schema.Outcome,
+        ColumnFormat,
+        PixelFormat,
+        card_schema.Card,
+    )
+    return {key: facts for document in documents for key, facts in keys_of(document).items()}
+
+
+def test_the_stored_keys_change_only_by_gaining_one_with_a_default():
+    """If this fails, either undo the change, or start a new format with a migration and a folder here."""
+    then = json.loads((HERE / f"format{schema.FORMAT}/keys.json").read_text())
+    now = stored_keys()
+    assert {key: now.get(key) for key in then} == then
+    assert [key for key, (_, optional) in now.items() if key not in then and not optional] == []

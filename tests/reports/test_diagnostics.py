@@ -14,13 +14,11 @@ def test_combined_risk_is_high_only_where_the_domains_disagree_on_classes():
     random = np.random.default_rng(0)
     labels = random.integers(2, size=400)
     source, target = 8 * labels[:, None] + random.normal(size=(2, 400, 4))
-    assert combined_risk(source, labels, target, labels).held_out == 0
-    assert combined_risk(source, labels, target, 1 - labels).held_out == pytest.approx(1, abs=0.15)
+    assert combined_risk(source, labels, target, labels) == 0
+    assert combined_risk(source, labels, target, 1 - labels) == pytest.approx(1, abs=0.15)
 
 
-def test_only_the_held_out_risk_sees_through_noise_in_many_dimensions():
+def test_combined_risk_sees_through_noise_in_many_dimensions():
     random = np.random.default_rng(0)
     (source, target), labels = random.normal(size=(2, 100, 500)), random.integers(2, size=100)
-    risk = combined_risk(source, labels, target, labels)
-    assert risk.in_sample == 0
-    assert risk.held_out > 0.7
+    assert combined_risk(source, labels, target, labels) > 0.7

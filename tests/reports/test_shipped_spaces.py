@@ -8,7 +8,7 @@ from sweeps.reports.charts.papers import requested_figures
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.published import printed_table, quoted_rows
 from sweeps.reports.results import Results
-from sweeps.reports.tables import arm_table
+from sweeps.reports.tables import ARM, arm_table
 from sweeps.spaces.loading import load_space, shipped_spaces
 from tests.support.commands import uda_sweep
 from tests.support.layouts import write_benchmark
@@ -51,7 +51,7 @@ def test_the_space_runs(name, data_root, tmp_path):
         }
         assert len(settings) == max(1, len(space.arms)), "no two arms are the same"
     if space.paper:
-        printed = {row[0] for row in arm_table(comparison).printed_rows}
+        printed = {row[ARM] for row in arm_table(comparison).printed_rows}
         assert {arm.name for arm in space.arms} - printed <= NO_PRINTED_ROW
     if name in COMPARISONS:
         plan = comparison.plan

@@ -11,7 +11,7 @@ from pyarrow import parquet
 from sweeps.reports import outputs
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.results import Results
-from sweeps.reports.tables import arm_table
+from sweeps.reports.tables import ARM, arm_table, figure_column
 from tests.support.images import write_classes, write_domains
 from tests.support.layouts import write_benchmark
 from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, simulate, simulated
@@ -44,6 +44,10 @@ def csv_rows(record):
         return list(csv.DictReader(file))
 
 
+def texts(table, rows):
+    return [[row.get(column, "") for column in table.columns] for row in rows]
+
+
 def test_cells_and_verdicts_follow_the_runs(tmp_path, shapes):
     record = simulate(tmp_path, shapes, GRID, by_gamma)
     rows = csv_rows(record)
@@ -52,7 +56,7 @@ def test_cells_and_verdicts_follow_the_runs(tmp_path, shapes):
     for row, shown in zip(rows, table_of(record).rows, strict=True):
         own = [run for run in runs if run["arm"] == row["arm"]]
         first_task = [run["target_accuracy"] for run in own if run["task"] == "dark->light"]
-        assert shown[1] == f"{fmean(first_task):.1f} ± {stdev(first_task):.1f}"
+        assert shown[figure_column("dark->light")] == f"{fmean(first_task):.1f} ± {stdev(first_task):.1f}"
         assert float(row["avg mean"]) == pytest.approx(fmean(run["target_accuracy"] for run in own))
         assert row["protocol"] == "folder, lenet from scratch, tuned recipe"
 
@@ -102,7 +106,8 @@ def test_a_run_that_did_not_finish_shows_in_its_cell_and_in_no_mean(tmp_path, sh
 
     with simulated(tmp_path, shapes, GRID, troubled) as simulation:
         simulation.run(most_commits=23)
-    assert [row[1:] for row in table_of(simulation.record).rows[1:]] == [
+    table = table_of(simulation.record)
+    assert [row[1:] for row in texts(table, table.rows[1:])] == [
         ["1 diverged", "50.0 ± 0.0", "1 diverged", "", "incomplete"],
         ["1 failed", "50.0 ± 0.0", "1 failed", "", "incomplete"],
         ["50.0 ± 0.0", "1 missing", "1 missing", "", "incomplete"],
@@ -116,7 +121,9 @@ def test_the_papers_figures_stand_beside_ours_only_on_their_dataset(tmp_path, sh
 
     record = simulate(tmp_path / "two", "office31", space | {"tasks": "A:W,D:A"}, data_root=tmp_path / "data")
     table = table_of(record)
-    assert table.printed_rows == [["m=4", "94.2", "76.3", ""]], "an average of other tasks is not shown"
+    assert texts(table, table.printed_rows) == [["m=4", "94.2", "76.3", ""]], (
+        "an average of other tasks is not shown"
+    )
     assert table.printed_title.endswith("†")
     assert "lenet from scratch; the tuned recipe" in table.notes[-1]
     assert "the official set has 2,817" in table.notes[-1]
@@ -130,9 +137,9 @@ def test_methods_that_are_not_implemented_are_quoted_and_marked_in_every_format(
 
     record = simulate(tmp_path / "two", "office31", space | {"tasks": "A:W,D:A"}, data_root=tmp_path / "data")
     table, quoted = table_of(record), ["ETD (quoted)", "DMRL (quoted)", "GSP (quoted)"]
-    assert [row[0] for row in table.rows] == ["DADA", "mine"]
-    assert [row[0] for row in table.printed_rows] == ["DADA", "mine", *quoted]
-    assert table.printed_rows[2] == ["ETD (quoted)", "92.1", "71.0", "", "", ""]
+    assert [row[ARM] for row in table.rows] == ["DADA", "mine"]
+    assert [row[ARM] for row in table.printed_rows] == ["DADA", "mine", *quoted]
+    assert texts(table, table.printed_rows)[2] == ["ETD (quoted)", "92.1", "71.0", "", "", ""]
     assert any("(quoted)" in note and "not implemented" in note for note in table.notes)
 
     rows = csv_rows(record)
@@ -156,7 +163,7 @@ def test_a_quoted_row_without_figures_for_the_tasks_is_left_out(tmp_path):
     record = simulate(
         tmp_path / "out", "digits", space | {"tasks": "usps:mnist"}, data_root=tmp_path / "data"
     )
-    printed = table_of(record).printed_rows
+    printed = texts(table := table_of(record), table.printed_rows)
     assert all(len(row) == 2 and row[1] for row in printed)
     assert ["CyCADA (quoted)", "96.5"] in printed
     assert "PixelDA (quoted)" not in [row[0] for row in printed]

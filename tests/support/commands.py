@@ -9,7 +9,7 @@ import pytest
 
 from sweeps.cli.app import main
 from sweeps.execution import placing
-from sweeps.execution.inline import run_inline
+from sweeps.execution.placing import run_inline
 from sweeps.record.store import Record
 from sweeps.reports import outputs
 from sweeps.terminal.console import console

@@ -9,7 +9,7 @@ from sweeps.execution.worker import Failure
 from sweeps.record.opening import open_for_writing
 from sweeps.record.truth import Truth
 from sweeps.spaces.planning import make_plan
-from sweeps.spaces.runs import prepare
+from sweeps.spaces.runs import prepare_plan
 from sweeps.spaces.schema import Space
 from uda_core.selection.scores import SCORES
 from uda_core.training.result import Evaluation, Result
@@ -32,7 +32,7 @@ def simulated(folder, dataset, space, quality=near_gamma_three, name="simulated"
     which gives each score and the `accuracy`.
     """
     usual = {"dataset": str(dataset), "backbone": "lenet", "steps": 40, "tasks": "dark:light"}
-    prepared = prepare(make_plan(name, Space.parse(usual | space), data_root=data_root))
+    prepared = prepare_plan(make_plan(name, Space.parse(usual | space), data_root=data_root))
     with open_for_writing(folder, prepared, "uda-sweep run", accept_code_change=False) as record:
         yield Simulation(record, prepared, quality)
 

@@ -111,7 +111,7 @@ def test_source_only_wins_when_adapting_scores_worse(tmp_path, shapes):
         tmp_path,
         shapes,
         GAMMA_SEARCH | {"samples": 3},
-        lambda run, _: 0.2 + 0.5 * (run.method == "source_only"),
+        lambda run, _: 0.2 + 0.5 * (run.method.name == "source_only"),
     )
     assert [row["method"] for row in rows(record) if row["selected"]] == ["source_only"]
 
@@ -218,7 +218,7 @@ def test_the_papers_setting_cannot_win_by_ignoring_what_the_user_fixed(tmp_path,
         tmp_path,
         shapes,
         space,
-        lambda run, _: 0.1 + 0.4 * (run.method == "dan") * (2 - run.settings["proxy"]),
+        lambda run, _: 0.1 + 0.4 * (run.method.name == "dan") * (2 - run.settings["proxy"]),
     )
     assert {row["params.proxy"] for row in rows(record) if row["selected"]} == {True}
 

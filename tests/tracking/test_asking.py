@@ -24,7 +24,7 @@ def test_without_the_flag_no_sender_starts(train_command, service, tmp_path):
 
 
 def test_the_commands_do_not_import_wandb():
-    check = "import sys, sweeps.cli.app, sweeps.cli.launch; sys.exit('wandb' in sys.modules)"
+    check = "import sys, sweeps.cli.app, sweeps.terminal.launch; sys.exit('wandb' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

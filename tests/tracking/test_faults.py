@@ -13,7 +13,6 @@ import pytest
 from sweeps.record.store import Record
 from sweeps.reports.tracking.project import Project
 from sweeps.reports.tracking.publisher import publishing
-from sweeps.terminal.launch import launch
 from tests.support.commands import uda_sweep
 from tests.tracking.reading import assert_mirrors, table
 
@@ -80,7 +79,7 @@ def test_a_sweep_outlives_wandb(fault, train_command, service, tmp_path):
     if fault == "dead":
         service.close()
     service.interfere = lambda request: service.closing.wait() and 503
-    with mock.patch.object(launch, "_WANDB_PATIENCE", 0.5):
+    with mock.patch("sweeps.reports.tracking.publisher._PATIENCE_SECONDS", 0.5):
         finished = uda_sweep(*train_command, "--wandb", "lab")
     assert finished.status == 0
     assert [row["status"] for row in table(tmp_path / "out", "results")] == ["done"]

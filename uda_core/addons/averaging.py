@@ -1,13 +1,10 @@
 """Weight averaging: the final encoder and classifier are their mean over the end of the run."""
 
-from typing import Any
-
 import torch
 from pydantic import Field
 
 from uda_core.addons.base import Addon
-from uda_core.inputs.prepared import TaskData
-from uda_core.methods.base import PREDICTING, Method
+from uda_core.methods.base import PREDICTING
 from uda_core.settings import Strict
 
 _STEPS_BETWEEN_SAMPLES = 10
@@ -24,9 +21,8 @@ class Averaging(Addon):
     switch = "averaging"
     adapts = False
 
-    def __init__(self, method: Method[Any], data: TaskData) -> None:
-        super().__init__(method, data)
-        steps, share = method.settings.steps, method.settings.averaging
+    def set_up(self) -> None:
+        steps, share = self.method.settings.steps, self.method.settings.averaging
         # Counted back from the last step, so that it is always among them.
         self._sampled = range(steps, steps - round(share * steps), -_STEPS_BETWEEN_SAMPLES)[::-1]
 
@@ -34,10 +30,9 @@ class Averaging(Addon):
     def after_step(self, steps_done: int) -> None:
         if steps_done not in self._sampled:
             return
+        state = self.method.state_dict().items()
         weights = {
-            name: value
-            for name, value in self.method.state_dict().items()
-            if name.startswith(PREDICTING) and value.is_floating_point()
+            name: each for name, each in state if name.startswith(PREDICTING) and each.is_floating_point()
         }
         count = self._sampled.index(steps_done) + 1
         for name, value in weights.items():

@@ -1,5 +1,6 @@
 """What an add-on may do in a run."""
 
+from abc import ABC, abstractmethod
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -9,7 +10,8 @@ from torch import Tensor
 from uda_core.inputs.prepared import TaskData
 from uda_core.inputs.spec import Mode
 from uda_core.methods.base import Method
-from uda_core.methods.step import Batch
+from uda_core.methods.step import AddedLoss, Batch, Objective
+from uda_core.models.heads import running_statistics_kept
 from uda_core.settings import Search, Strict
 
 
@@ -21,10 +23,7 @@ class ConfidenceSettings(Strict):
 
 
 class Addon:
-    """A run makes one of each add-on that is switched on, after its method and before the optimisers.
-
-    One that has a loss appends it to `method.added_losses`. One that has a network adds it to the method.
-    """
+    """A run makes one of each add-on that is switched on, after its method and before the optimisers."""
 
     name: ClassVar[str]
     """Of its part of a checkpoint."""
@@ -41,6 +40,10 @@ class Addon:
         self.data = data
         self.state: dict[str, Tensor] = {}
         """All that it remembers between steps. Checkpoints hold it."""
+        self.set_up()
+
+    def set_up(self) -> None:
+        """To add a loss, append it to `method.added_losses`. To add a network, give it to the method."""
 
     @classmethod
     def check_mode(cls, mode: Mode) -> None:
@@ -51,3 +54,28 @@ class Addon:
 
     def after_step(self, steps_done: int) -> None:
         """The optimisers have just stepped."""
+
+
+class SelfTraining(Addon, ABC):
+    """Trains a model on labels of its own making. Its switch weighs its loss, which fades in."""
+
+    # Early labels are poor, and a model that learns them goes on to confirm them.
+    warmup_share = 0.15
+    full_strength = 0.6
+
+    def set_up(self) -> None:
+        self.method.added_losses.append(self.loss)
+
+    @abstractmethod
+    def risk(self, target_logits: Tensor) -> Tensor:
+        """The unweighted loss."""
+
+    def loss(self, batch: Batch, objective: Objective) -> AddedLoss:
+        encoder, classifier, size = self.method.encoder, self.method.classifier, len(batch.labels)
+        # BatchNorm's running statistics must come from the method's own passes alone.
+        with running_statistics_kept(encoder), running_statistics_kept(classifier):
+            saw_target = len(objective.features) > size
+            risk = self.risk(classifier(objective.features[size:] if saw_target else encoder(batch.target)))
+        faded = (batch.progress - self.warmup_share) / (self.full_strength - self.warmup_share)
+        weighted = getattr(self.method.settings, self.switch) * risk
+        return AddedLoss(min(1, max(0, faded)) * weighted, {self.switch.replace("_weight", "_loss"): risk})

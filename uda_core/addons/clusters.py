@@ -1,6 +1,6 @@
 """Training on cluster labels: k-means in the task's geometry, started from the model's predictions."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -9,11 +9,10 @@ from scipy.special import softmax
 from torch import Tensor
 from torch.nn import functional
 
-from uda_core.addons.self_training import SelfTraining
+from uda_core.addons.base import SelfTraining
 from uda_core.errors import InputError
-from uda_core.inputs.prepared import TaskData
 from uda_core.inputs.spec import Mode
-from uda_core.methods.base import Method, outputs
+from uda_core.methods.base import outputs
 from uda_core.methods.step import Batch
 from uda_core.selection.geometry import Matrix, unit
 from uda_core.settings import Search, Strict
@@ -35,11 +34,11 @@ class Clusters(SelfTraining):
     settings_class = ClusterSettings
     switch = "cluster_weight"
 
-    def __init__(self, method: Method[Any], data: TaskData) -> None:
-        super().__init__(method, data)
-        self._geometry = geometry = data.geometry
+    def set_up(self) -> None:
+        super().set_up()
+        self._geometry = geometry = self.data.geometry
         # Scores are measured on the held-out source rows, so their labels must not reach training.
-        rows = data.training_rows[data.training_rows < len(geometry.source)].numpy()
+        rows = self.data.training_rows[self.data.training_rows < len(geometry.source)].numpy()
         self._source, self._source_labels = geometry.source[rows], geometry.source_labels[rows]
         self._anchor_pulls = self._pulls(geometry.target)
 

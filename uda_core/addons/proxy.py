@@ -1,6 +1,6 @@
 """E-MixNet's proxy of the combined risk (Algorithm 2, lines 7 to 10), which any method can switch on."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -8,9 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from uda_core.addons.base import Addon, ConfidenceSettings
-from uda_core.inputs.prepared import TaskData
 from uda_core.losses.mixing import Mix, Risk, blend, choose_partners, fill_pool, row_risks
-from uda_core.methods.base import Method
 from uda_core.methods.step import AddedLoss, Batch, Objective
 from uda_core.models.heads import running_statistics_kept
 from uda_core.settings import Search
@@ -37,12 +35,11 @@ class Proxy(Addon):
     name = switch = "proxy"
     settings_class = ProxySettings
 
-    def __init__(self, method: Method[Any], data: TaskData) -> None:
-        super().__init__(method, data)
-        self.settings: ProxySettings = method.settings
-        self.head = method.make_head()
-        method.add_module(self.name, nn.ModuleDict({"head": self.head}))
-        method.added_losses.append(self.loss)
+    def set_up(self) -> None:
+        self.settings: ProxySettings = self.method.settings
+        self.head = self.method.make_head()
+        self.method.add_module(self.name, nn.ModuleDict({"head": self.head}))
+        self.method.added_losses.append(self.loss)
 
     def loss(self, batch: Batch, objective: Objective) -> AddedLoss:
         settings, size = self.settings, len(batch.labels)

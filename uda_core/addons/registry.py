@@ -1,5 +1,6 @@
 """The add-ons, and how their settings join a method's."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, cast
@@ -25,7 +26,7 @@ def run_settings_class(method: type[Method[Any]]) -> type[Settings]:
     """The method's settings and every add-on's, in one class. The method's defaults come first."""
     own = method.settings_class
     addons: list[type[Strict]] = [addon.settings_class for addon in ADDONS]
-    shared = {name: field for each in [*addons, Settings] for name, field in each.model_fields.items()}
+    shared = ChainMap(Settings.model_fields, *(each.model_fields for each in addons))
     for name, field in own.model_fields.items():
         if name in _RESERVED and repr(field) != repr(shared[name]):
             raise InputError(f"{method.__name__}: every method already has a setting {name}, so rename yours")

@@ -7,8 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from uda_core.addons.base import ConfidenceSettings
-from uda_core.addons.self_training import SelfTraining
+from uda_core.addons.base import ConfidenceSettings, SelfTraining
 from uda_core.methods.step import Batch
 from uda_core.settings import Search
 

@@ -13,8 +13,7 @@ from uda_core.inputs.prepare import prepare_geometry
 from uda_core.inputs.prepared import PreparedTask
 from uda_core.inputs.rows import write_rows
 from uda_core.inputs.table import TableInput
-from uda_core.methods.own import OwnMethod
-from uda_core.methods.registry import find_method, read_method
+from uda_core.methods.registry import find_method
 from uda_core.settings import Settings, Value
 from uda_core.training.device import local_extractor
 from uda_core.training.result import evenly_spaced
@@ -38,22 +37,17 @@ def toy_task() -> PreparedTask:
     random = np.random.default_rng(0)
     centres = 3 * np.eye(12)[LABELS]
     source, target = (centres + shift + random.normal(0, 0.4, centres.shape) for shift in (0, 0.3))
-    kind = TableInput(
-        preprocessing=ColumnFormat(names=(), mean=(0,) * 12, scale=(1,) * 12, ends_in_fractions=True)
-    )
-    files = {
-        "source": _stored(source.astype(np.float16)),
-        "source_labels": _stored(np.array([LABELS, IN_VALIDATION]).T),
-        "target": _stored(target.astype(np.float16)),
-    }
-    geometry = prepare_geometry(kind, **files, extractor=local_extractor)
-    return PreparedTask(
-        name="here->there", classes=3, input=kind, weights=None, target_test=None, geometry=geometry, **files
-    )
+    as_they_are = ColumnFormat(names=(), mean=(0,) * 12, scale=(1,) * 12, ends_in_fractions=True)
+    kind = TableInput(preprocessing=as_they_are)
+    source_file, target_file = _stored(source.astype(np.float16)), _stored(target.astype(np.float16))
+    labels = _stored(np.array([LABELS, IN_VALIDATION]).T)
+    geometry = prepare_geometry(kind, source_file, labels, target_file, local_extractor)
+    files = {"source": source_file, "source_labels": labels, "target": target_file, "geometry": geometry}
+    return PreparedTask(name="here->there", classes=3, input=kind, weights=None, target_test=None, **files)
 
 
-def small_settings(method: str, own: OwnMethod | None = None, /, **overrides: Value) -> Settings:
-    settings_class = run_settings_class(find_method(method, own))
+def small_settings(method: str, **overrides: Value) -> Settings:
+    settings_class = run_settings_class(find_method(method).load())
     small = {name: value for name, value in _SMALL.items() if name in settings_class.model_fields}
     return settings_class.parse(small | overrides)
 
@@ -69,11 +63,9 @@ def small_trainer(
     **overrides: Value,
 ) -> Trainer:
     """`method` is a name or a file."""
-    name, own = read_method(method)
-    settings = small_settings(name, own, **{"steps": 6, "batch_size": 8, "lr": 0.02} | overrides)
+    settings = small_settings(method, **{"steps": 6, "batch_size": 8, "lr": 0.02} | overrides)
     spec = RunSpec(
-        method=name,
-        own_method=own,
+        method=find_method(method),
         settings=settings.model_dump(),
         task=task,
         seed=seed,

@@ -40,11 +40,8 @@ def in_terms_of(source: Index, target: Index) -> Index:
 def _matches(source: Index, target: Index) -> dict[str, str]:
     """The source's class for each of the target's. Names come first, as lists number classes differently."""
     ours, theirs = _numbers(source), _numbers(target)
-    if (
-        not ours
-        or not theirs
-        or (source.reader.numbering and (target.reader.numbering or _has_folders(target, source.classes)))
-    ):
+    by_folder = source.reader.numbering and (target.reader.numbering or _has_folders(target, source.classes))
+    if not ours or not theirs or by_folder:
         spelt = {folded(name): name for name in source.classes}
         named = {name: spelt[folded(name)] for name in target.classes if folded(name) in spelt}
         # Two of the source's classes may differ in case alone.

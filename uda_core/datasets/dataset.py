@@ -11,7 +11,7 @@ from uda_core.datasets.index import Index, build_index
 from uda_core.datasets.layouts import benchmark_reader
 from uda_core.datasets.names import plain
 from uda_core.datasets.readers import Reader
-from uda_core.datasets.tables.format import ColumnChoices
+from uda_core.datasets.tables.format import NO_CHOICES, ColumnChoices
 from uda_core.datasets.tables.reader import TableReader, check_choices, possible_sources
 from uda_core.datasets.task import Task, written_tasks
 from uda_core.errors import InputError, unknown
@@ -28,11 +28,11 @@ class Dataset:
         data_root: Path | None = None,
         *,
         download: bool = True,
-        choices: ColumnChoices | None = None,
+        choices: ColumnChoices = NO_CHOICES,
     ) -> None:
         """`name` is a benchmark, or a folder with one sub-folder, list or table for each domain."""
         self._download = download
-        self._choices = choices or ColumnChoices()
+        self._choices = choices
         self._indexes: dict[tuple[str, bool], Index] = {}
         self.differences: list[str] = []
         if name in BENCHMARKS:
@@ -54,12 +54,10 @@ class Dataset:
     def tasks(self, written: str | None = None) -> list[Task]:
         """The tasks written as `SOURCE:TARGET,...`, or the dataset's own."""
         pairs = self._parse(written) if written else None
-        if self._choices != ColumnChoices():
+        if self._choices != NO_CHOICES:
             domains = [each for pair in pairs for each in pair] if pairs else self.benchmark.domains
             check_choices(self._choices, [self._reader(domain, train=True) for domain in domains])
-        return [
-            self._task(source, target) for source, target in dict.fromkeys(pairs or self._default_pairs())
-        ]
+        return [self._task(*pair) for pair in dict.fromkeys(pairs or self._default_pairs())]
 
     def _domain(self, name: str) -> Domain:
         domains = self.benchmark.domains

@@ -91,12 +91,8 @@ def _folder_reader(folder: Path) -> ImageFiles:
 
 def _domain_folders(root: Path) -> list[Path]:
     # A sweep that was started in this folder has left its figures here.
-    folders = [
-        folder
-        for folder in subfolders(root)
-        if folder.name not in LIST_FOLDERS
-        and not ((folder / "sweep.json").exists() or any(folder.glob("*/sweep.json")))
-    ]
+    folders = [each for each in subfolders(root) if each.name not in LIST_FOLDERS]
+    folders = [each for each in folders if not [*each.glob("sweep.json"), *each.glob("*/sweep.json")]]
     return subfolders(folders[0]) if [plain(folder.name) for folder in folders] == ["images"] else folders
 
 

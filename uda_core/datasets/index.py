@@ -80,17 +80,10 @@ def build_index(reader: Reader) -> Index:
 
     def write(path: Path) -> None:
         entries = reader.entries()
-        table = pa.table(
-            {
-                "id": [
-                    reader.content_id(position)
-                    for position in tracked(f"Reading {reader.title}", len(entries))
-                ],
-                "name": [entry.name for entry in entries],
-                "label": pa.array([entry.label for entry in entries], pa.string()),
-                "position": range(len(entries)),
-            }
-        )
+        ids = [reader.content_id(row) for row in tracked(f"Reading {reader.title}", len(entries))]
+        names = [each.name for each in entries]
+        labels = pa.array([each.label for each in entries], pa.string())
+        table = pa.table({"id": ids, "name": names, "label": labels, "position": range(len(entries))})
         parquet.write_table(_in_order(table), path)
 
     name = cached(cache_name("index/{}.parquet", reader.signature(), version=_VERSION), write)

@@ -30,11 +30,7 @@ def _domain_folder(benchmark: Benchmark, domain: Domain, root: Path) -> Path | N
 def _label_list(folder: Path) -> Path | None:
     """ImageCLEF's list for a domain. Its folders are flat, or named after the classes of other sets."""
     name, parent = folder.name, folder.parent
-    places = (
-        parent / "list" / f"{name}List.txt",
-        parent / f"{name}List.txt",
-        parent / "image_list" / f"{name}.txt",
-    )
+    places = [parent / each for each in (f"list/{name}List.txt", f"{name}List.txt", f"image_list/{name}.txt")]
     return next((place for place in places if place.is_file()), None)
 
 

@@ -1,11 +1,12 @@
 """A task: a labelled source domain, and a target domain to adapt to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uda_core.datasets.catalogue import Domain
 from uda_core.datasets.index import Index
 from uda_core.datasets.tables.format import ColumnFormat
-from uda_core.errors import InputError
+from uda_core.errors import InputError, counted
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,24 @@ def written_tasks(written: str) -> list[tuple[str, str]]:
     if not pairs:
         raise InputError(f"{written!r} names no task; write SOURCE:TARGET")
     return pairs
+
+
+def domains_of(tasks: Sequence[Task]) -> dict[str, Index]:
+    """By name. A domain that is both a source and a target is given as it was read for a source."""
+    domains = {task.target_domain.name: task.target for task in tasks}
+    domains |= {task.source_domain.name: task.source for task in tasks}
+    return dict(sorted(domains.items()))
+
+
+def describe_domains(tasks: Sequence[Task]) -> dict[str, str]:
+    """What was understood of each, in words, for the user to check before training."""
+    return {name: _describe(index) for name, index in domains_of(tasks).items()}
+
+
+def _describe(index: Index) -> str:
+    counts = f"{len(index):,} {index.reader.noun}"
+    if index.classes:
+        counts += f" in {counted(len(index.classes), 'class')}"
+    if unlabelled := index.labels.count(None):
+        counts += f", {unlabelled:,} of them unlabelled"
+    return "; ".join([counts, *index.reader.remarks()])

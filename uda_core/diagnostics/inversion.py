@@ -35,7 +35,7 @@ def _gan_generator(channels: int, side: int) -> nn.Module:
     )
 
 
-def _gan_discriminator(channels: int, side: int) -> nn.Module:
+def _gan_critic(channels: int, side: int) -> nn.Module:
     return nn.Sequential(
         *(nn.Conv2d(channels, _CHANNELS, 4, 2, 1), nn.LeakyReLU(0.2)),
         *(nn.Conv2d(_CHANNELS, 2 * _CHANNELS, 4, 2, 1), nn.LeakyReLU(0.2)),
@@ -46,23 +46,19 @@ def _gan_discriminator(channels: int, side: int) -> nn.Module:
 def _train_gan(trainer: Trainer) -> nn.Module:
     data, pixels = trainer.data, trainer.spec.task.input.preprocessing
     assert isinstance(pixels, PixelFormat)
-    generator, discriminator = (
-        make(pixels.channels, pixels.size).to(data.device) for make in (_gan_generator, _gan_discriminator)
-    )
-    generator_optimizer, discriminator_optimizer = (
-        torch.optim.Adam(each.parameters(), 1e-3, (0.5, 0.999)) for each in (generator, discriminator)
-    )
+    generator = _gan_generator(pixels.channels, pixels.size).to(data.device)
+    critic = _gan_critic(pixels.channels, pixels.size).to(data.device)
+    generator_optimizer = torch.optim.Adam(generator.parameters(), 1e-3, (0.5, 0.999))
+    critic_optimizer = torch.optim.Adam(critic.parameters(), 1e-3, (0.5, 0.999))
     plain = trainer.settings.model_copy(update={"crop": "none", "batch_size": _GAN_BATCH})
     for step in range(min(_MOST_GAN_STEPS, trainer.settings.steps)):
         real = draw_batch(data, plain, trainer.spec.seed, step)[0].target
         fake = generator(torch.randn(len(real), _NOISE, device=data.device))
-        discriminator_optimizer.zero_grad()
-        (
-            functional.softplus(-discriminator(real)) + functional.softplus(discriminator(fake.detach()))
-        ).mean().backward()
-        discriminator_optimizer.step()
+        critic_optimizer.zero_grad()
+        (functional.softplus(-critic(real)) + functional.softplus(critic(fake.detach()))).mean().backward()
+        critic_optimizer.step()
         generator_optimizer.zero_grad()
-        functional.softplus(-discriminator(fake)).mean().backward(inputs=list(generator.parameters()))
+        functional.softplus(-critic(fake)).mean().backward(inputs=list(generator.parameters()))
         generator_optimizer.step()
     return generator.eval()
 

@@ -1,7 +1,6 @@
 """Linear probes on frozen features: how far apart the domains are, and how well one head can serve both."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,19 +37,11 @@ def a_distance(source: Array, target: Array) -> float:
     return float(np.clip(2 * (1 - 2 * np.mean(errors)), 0, 2))
 
 
-@dataclass(frozen=True)
-class CombinedRisk:
-    """Source error plus target error, so from 0 to 2."""
-
-    held_out: float
-    in_sample: float
-
-
-def combined_risk(source: Array, source_labels: Array, target: Array, target_labels: Array) -> CombinedRisk:
+def combined_risk(source: Array, source_labels: Array, target: Array, target_labels: Array) -> float:
     """E-MixNet's λ(G) (Eq 3): the risk of a fresh head that is fitted to the true labels of both domains.
 
-    It is fitted on every other row, with equal weight for the domains. In many dimensions the in-sample
-    risk is near zero whatever the features, so the held-out one is the one to read.
+    It is fitted on every other row, with equal weight for the domains. The result is source error plus target
+    error on the other rows, as in many dimensions the in-sample risk is near zero whatever the features.
     """
     domains = ((source.astype(np.float32), source_labels), (target.astype(np.float32), target_labels))
     fit = [(features[::2], labels[::2]) for features, labels in domains]
@@ -58,8 +49,4 @@ def combined_risk(source: Array, source_labels: Array, target: Array, target_lab
     weights = np.concatenate([np.full(len(labels), 1 / len(labels)) for _, labels in fit])
     features, labels = (np.concatenate(parts) for parts in zip(*fit, strict=True))
     probe = _fitted(features, labels, weights / weights.mean())
-
-    def risk(parts: list[tuple[Array, Array]]) -> float:
-        return float(sum(np.mean(probe.predict(features) != labels) for features, labels in parts))
-
-    return CombinedRisk(held_out=risk(test), in_sample=risk(fit))
+    return float(sum(np.mean(probe.predict(features) != labels) for features, labels in test))

@@ -46,7 +46,7 @@ class Member(BaseModel):
     origin: Origin
     input: int
     """Its place in the card's `inputs`."""
-    layers: list[Layer] | None
+    layers: list[Layer] | None = None
     """What follows the backbone. None for a user's method, whose own file builds the layers."""
     settings: dict[str, bool | int | float | str] = {}
     """What that file needs to build them."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from uda_core.errors import InputError
 from uda_core.export.card import FORMAT, Card
 from uda_core.export.migrations import STEPS
-from uda_core.files import write_whole
+from uda_core.files import formats_to_migrate, write_whole
 
 CARD, WEIGHTS = "model.json", "model.safetensors"
 
@@ -38,13 +38,9 @@ def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
         raise InputError(f"{folder} is not a model: it has no {CARD}; `uda-sweep export` makes one")
     try:
         card = json.loads(path.read_bytes())
-        written, checksum = card["format"], card.get("weights_sha256")
-        if written > FORMAT:
-            raise InputError(
-                f"{path} has format {written}; this uda-sweep reads up to {FORMAT}, so upgrade it"
-            )
-        weights = _read_weights(folder / WEIGHTS, checksum)
-        for number in range(written, FORMAT):
+        older = formats_to_migrate(folder, card["format"], FORMAT)
+        weights = _read_weights(folder / WEIGHTS, card["weights_sha256"])
+        for number in older:
             card, weights = STEPS[number](card, weights)
         return Card.model_validate(card), weights
     except (ValueError, KeyError, TypeError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import torch
 from torch import Tensor, nn
 
 from uda_core.export.card import Layer
@@ -29,18 +30,14 @@ def describe(module: nn.Module, name: str) -> Iterator[Layer]:
         raise TypeError(f"the model format has no layer for {type(module).__name__}")
 
 
-class _Sum(nn.Module):
-    def __init__(self, factors: Sequence[float], branches: Sequence[nn.Module]) -> None:
-        super().__init__()
-        self._factors = factors
-        self.branches = nn.ModuleList(branches)
+class _Sum(nn.ModuleList):
+    def __init__(self, layer: Layer, weights: Mapping[str, Tensor]) -> None:
+        super().__init__(build(branch, weights) for _, branch in layer.branches)
+        self._factors = [factor for factor, _ in layer.branches]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        first, *others = (
-            factor * branch(inputs) for factor, branch in zip(self._factors, self.branches, strict=True)
-        )
-        total: Tensor = sum(others, first)
-        return total
+        terms = [factor * branch(inputs) for factor, branch in zip(self._factors, self, strict=True)]
+        return torch.stack(terms).sum(0)
 
 
 def build(layers: Sequence[Layer], weights: Mapping[str, Tensor]) -> nn.Sequential:
@@ -52,9 +49,7 @@ def _build(layer: Layer, weights: Mapping[str, Tensor]) -> nn.Module:
     if layer.kind == "relu":
         return nn.ReLU()
     if layer.kind == "sum":
-        return _Sum(
-            [factor for factor, _ in layer.branches], [build(each, weights) for _, each in layer.branches]
-        )
+        return _Sum(layer, weights)
     shape = weights[f"{layer.name}.weight"].shape
     module = nn.Linear(shape[1], shape[0]) if layer.kind == "linear" else nn.BatchNorm1d(shape[0])
     module.load_state_dict({part: weights[f"{layer.name}.{part}"] for part in module.state_dict()})

@@ -31,12 +31,7 @@ def _from_format_1(card: Json, weights: Weights) -> tuple[Json, Weights]:
             names = [name.removeprefix(prefix) for name in renamed if name.startswith(prefix)]
             members.append(member | {"layers": _chain("encoder.1", names, relu_last=True) + _head(names)})
     inputs = [{"kind": kind, "backbone": backbone, "preprocessing": card["preprocessing"]}]
-    return {
-        "classes": card["classes"],
-        "origin": card["origin"],
-        "inputs": inputs,
-        "members": members,
-    }, renamed
+    return card | {"format": 2, "inputs": inputs, "members": members}, renamed
 
 
 def _format_2_name(name: str) -> str:
@@ -59,11 +54,8 @@ def _head(names: Collection[str]) -> list[Json]:
 def _chain(prefix: str, names: Collection[str], *, relu_last: bool = False) -> list[Json]:
     """Linear layers, each perhaps with a BatchNorm, and with a ReLU before the next."""
     layers: list[Json] = []
-    for name in sorted(
-        each.removesuffix(".weight")
-        for each in names
-        if each.startswith(f"{prefix}.") and each.endswith(".weight")
-    ):
+    weights = (each for each in names if each.startswith(f"{prefix}.") and each.endswith(".weight"))
+    for name in sorted(each.removesuffix(".weight") for each in weights):
         if f"{name}.running_mean" in names:
             layers.append({"kind": "batch_norm", "name": name})
             continue

@@ -51,10 +51,8 @@ class Model(nn.Module):
 
     def forward(self, *batches: Tensor) -> Tensor:
         """Class probabilities, from the same rows as each of the model's inputs batches them."""
-        inputs = [
-            kind.to_inputs(frozen(batch))
-            for kind, frozen, batch in zip(self._inputs, self.frozen, batches, strict=True)
-        ]
+        steps = zip(self._inputs, self.frozen, batches, strict=True)
+        inputs = [kind.to_inputs(frozen(batch)) for kind, frozen, batch in steps]
         members = zip(self.card.members, self.members, strict=True)
         return torch.stack([network(inputs[member.input]).softmax(1) for member, network in members]).mean(0)
 
@@ -75,9 +73,7 @@ class Model(nn.Module):
         return pa.table({"name": names, "label": labels, "confidence": confidences})
 
     def _build(self, weights: Mapping[str, Tensor]) -> None:
-        self._inputs = [
-            KINDS[each.kind].parse(each.model_dump(exclude={"kind"})) for each in self.card.inputs
-        ]
+        self._inputs = [KINDS[one.kind].parse(one.model_dump(exclude={"kind"})) for one in self.card.inputs]
         widths = []
         for number, kind in enumerate(self._inputs):
             if frozen := kind.frozen_network(None):
@@ -103,9 +99,7 @@ class Model(nn.Module):
         method_class = OwnMethod.read(path).load()
         settings_class = run_settings_class(method_class)
         # A setting that has since left uda-sweep cannot be one that the user's file declares.
-        known = {
-            name: value for name, value in member.settings.items() if name in settings_class.model_fields
-        }
+        known = {name: member.settings[name] for name in member.settings.keys() & settings_class.model_fields}
         method = method_class(settings_class.parse(known), backbone, TaskSize(len(self.card.classes), 1, 1))
         nn.ModuleDict({"encoder": method.encoder, "classifier": method.classifier}).load_state_dict(weights)
         return nn.Sequential(method.encoder, method.classifier)

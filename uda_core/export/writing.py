@@ -8,14 +8,13 @@ from safetensors.torch import load
 from torch import Tensor, nn
 
 from uda_core.addons.registry import run_settings_class
-from uda_core.cache import cache_file
 from uda_core.export.card import Card, Layer, Member, Origin, StoredInput
 from uda_core.export.folder import own_method_file, write_model
 from uda_core.export.layers import describe
 from uda_core.files import write_whole
 from uda_core.inputs.base import Input
 from uda_core.methods.base import PREDICTING, TaskSize
-from uda_core.methods.registry import find_method
+from uda_core.methods.registry import METHODS
 from uda_core.models.backbones import Backbone
 from uda_core.settings import Value
 from uda_core.training.checkpoint import section
@@ -32,36 +31,21 @@ class FinishedRun:
     origin: Origin
 
 
-def export_model(folder: Path, classes: Sequence[str], runs: Sequence[FinishedRun]) -> Card:
+def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[FinishedRun]) -> Card:
     """`runs` are of one task, best first. Several make an ensemble."""
-    inputs = list(dict.fromkeys(run.input for run in runs))
+    inputs, members = list(dict.fromkeys(run.input for run in runs)), []
     weights: dict[str, Tensor] = {}
     for number, kind in enumerate(inputs):
-        if kind.has_frozen_network:
-            name = kind.download_weights()
-            network = kind.frozen_network(cache_file(name) if name else None)
-            assert network
+        if kind.has_frozen_network and (network := kind.frozen_network(kind.download_weights())):
             weights |= network.state_dict(prefix=f"inputs.{number}.")
     for number, run in enumerate(runs):
         state = section(load(run.checkpoint), "model")
-        weights |= {
-            f"members.{number}.{name}": each for name, each in state.items() if name.startswith(PREDICTING)
-        }
-    card = Card(
-        classes=tuple(classes),
-        origin=runs[0].origin,
-        inputs=[StoredInput(kind=each.kind, **each.model_dump(mode="json")) for each in inputs],
-        members=[
-            Member(
-                method=run.method,
-                origin=run.origin,
-                input=inputs.index(run.input),
-                layers=None if run.own_source else _layers(run, len(classes)),
-                settings=run.settings if run.own_source else {},
-            )
-            for run in runs
-        ],
-    )
+        weights |= {f"members.{number}.{name}": state[name] for name in state if name.startswith(PREDICTING)}
+        layers, settings = (None, run.settings) if run.own_source else (_layers(run, len(classes)), {})
+        built = {"input": inputs.index(run.input), "layers": layers, "settings": settings}
+        members.append(Member.model_validate({"method": run.method, "origin": run.origin, **built}))
+    stored = [StoredInput(kind=each.kind, **each.model_dump(mode="json")) for each in inputs]
+    card = Card(classes=classes, origin=runs[0].origin, inputs=stored, members=members)
     write_model(folder, card, weights)
     for run in runs:
         if run.own_source:
@@ -70,10 +54,8 @@ def export_model(folder: Path, classes: Sequence[str], runs: Sequence[FinishedRu
 
 
 def _layers(run: FinishedRun, classes: int) -> list[Layer]:
-    method_class = find_method(run.method)
+    method_class = METHODS[run.method]
+    settings = run_settings_class(method_class).parse(run.settings)
     # A description has no sizes, so any width will do.
-    backbone = Backbone(nn.Identity(), width=1)
-    method = method_class(
-        run_settings_class(method_class).parse(run.settings), backbone, TaskSize(classes, 1, 1)
-    )
+    method = method_class(settings, Backbone(nn.Identity(), width=1), TaskSize(classes, 1, 1))
     return [*describe(method.encoder[1], "encoder.1"), *describe(method.classifier, "classifier")]

@@ -31,13 +31,14 @@ def to_inputs(
         margin = (pixels.stored_size - pixels.size) // 2
         images = images[:, :, margin : margin + pixels.size, margin : margin + pixels.size].float()
     else:
-        windows = (
-            _warps(len(images), pixels, warp, generator)
-            if crop == "jitter"
-            else _windows(len(images), pixels, crop, generator)
-        ).to(images.device, non_blocking=True)
+        if crop == "jitter":
+            windows = _warps(len(images), pixels, warp, generator)
+        else:
+            windows = _windows(len(images), pixels, crop, generator)
         shape = [len(images), pixels.channels, pixels.size, pixels.size]
-        grid = functional.affine_grid(windows, shape, align_corners=False)
+        grid = functional.affine_grid(
+            windows.to(images.device, non_blocking=True), shape, align_corners=False
+        )
         # A warp looks beyond the image, where repeating its border would smear strokes that touch it.
         padding = "zeros" if crop == "jitter" else "border"
         images = functional.grid_sample(images.float(), grid, padding_mode=padding, align_corners=False)

@@ -59,9 +59,9 @@ class Input(Strict, ABC):
     def mode(self) -> Mode: ...
 
     @property
-    @abstractmethod
     def cache_key(self) -> object:
         """All that decides the cached rows, apart from the data."""
+        return self.kind, self.model_dump(mode="json")
 
     @property
     @abstractmethod
@@ -80,7 +80,7 @@ class Input(Strict, ABC):
         """Put the backbone's pretrained weights in the cache, if it has any, and return their name there."""
         return None
 
-    def frozen_network(self, weights: Path | None) -> Backbone | None:
+    def frozen_network(self, weights: str | None) -> Backbone | None:
         """What turns batches into cached rows. None if they are cached as they are."""
         return None
 
@@ -100,22 +100,10 @@ class Input(Strict, ABC):
         """Like `augment`, with larger changes. Features lose half their columns."""
         return 2 * rows.float() * torch.rand(rows.shape, generator=random).round_().to(rows.device)
 
-    def trained_backbone(self, width: int, weights: Path | None) -> Backbone:
+    def trained_backbone(self, width: int, weights: str | None) -> Backbone:
         """The start of a method's encoder. Rows of `width` features need no layers here."""
         return Backbone(nn.Identity(), width)
 
     def for_geometry(self) -> "Input | None":
         """An input whose frozen network shows which cached rows are alike. None if the rows show it."""
         return None
-
-    def extractor(self, weights: Path | None, device: torch.device) -> Extractor:
-        network = self.frozen_network(weights)
-        assert network
-        network.to(device)
-
-        @torch.inference_mode()
-        def extract(batch: NDArray[Any]) -> NDArray[Any]:
-            features: Tensor = network(torch.from_numpy(batch).to(device))
-            return features.cpu().numpy()
-
-        return extract

@@ -1,12 +1,10 @@
 """Images as the features of a frozen backbone, which are computed once and cached."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor
 
 from uda_core.inputs.augment import to_inputs
-from uda_core.inputs.images import DECODING_VERSION, ImageInput
+from uda_core.inputs.images import ImageInput
 from uda_core.inputs.spec import Mode
 from uda_core.models.backbones import Backbone, build_backbone
 from uda_core.models.spec import PixelFormat
@@ -27,7 +25,6 @@ class _FrozenBackbone(Backbone):
 class FrozenInput(ImageInput):
     kind = "frozen"
     cache_folder = "features"
-    cache_version = 1
     has_frozen_network = True
     activity = "Extracting {} features of"
 
@@ -36,15 +33,11 @@ class FrozenInput(ImageInput):
         return "frozen"
 
     @property
-    def cache_key(self) -> object:
-        return DECODING_VERSION, self.backbone.model_dump(), self.preprocessing.model_dump()
-
-    @property
     def row_bytes(self) -> int:
         # The disk is checked before the backbone is built. Few backbones give more than 4,096 features.
         return 2 * 4096
 
-    def frozen_network(self, weights: Path | None) -> Backbone:
+    def frozen_network(self, weights: str | None) -> Backbone:
         with torch.random.fork_rng(devices=[]):
             # A backbone with random weights must be the same one wherever it is built.
             seed_torch(torch.device("cpu"), "frozen backbone")

@@ -26,12 +26,11 @@ from uda_core.models.spec import BackboneSpec, PixelFormat
 from uda_core.progress import tracked
 
 log = logging.getLogger(__name__)
-DECODING_VERSION = 1
-"""Part of the cache key of all that is made from decoded images."""
 _WEIGHTS_VERSION = 1
 
 
 class ImageInput(Input):
+    cache_version = 1
     activity: ClassVar[str]
     """What the log calls preparing it."""
 
@@ -92,14 +91,11 @@ class ImageInput(Input):
             except Exception as error:  # The hub's client raises many unrelated kinds.
                 message = f"the weights of {backbone.name} could not be loaded: {one_line(error)}"
                 raise ConnectionError(message) from error
-            save_file(
-                {name: value.contiguous().clone() for name, value in network.state_dict().items()}, path
-            )
+            state = network.state_dict()
+            save_file({name: value.contiguous().clone() for name, value in state.items()}, path)
 
         if not backbone.pretrained or not backbone.is_timm:
             return None
         # `data --clear` goes by names, so this one must not look like a file of the user's.
         pattern = f"weights/{backbone.name}-uda-{{}}.safetensors"
-        return cached(
-            cache_name(pattern, backbone.name, backbone.image_size, version=_WEIGHTS_VERSION), write
-        )
+        return cached(cache_name(pattern, backbone.image_size, version=_WEIGHTS_VERSION), write)

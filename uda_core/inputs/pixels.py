@@ -1,14 +1,12 @@
 """Images as pixels, for a backbone that is fine-tuned or trained from scratch."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor
 
 from uda_core.inputs.augment import to_inputs
 from uda_core.inputs.base import Input
 from uda_core.inputs.frozen import FrozenInput
-from uda_core.inputs.images import DECODING_VERSION, ImageInput
+from uda_core.inputs.images import ImageInput
 from uda_core.inputs.spec import Mode
 from uda_core.models.backbones import Backbone, build_backbone
 from uda_core.settings import Crop, Settings
@@ -19,7 +17,6 @@ _HARDER_WARP = 1.3
 class PixelInput(ImageInput):
     kind = "pixels"
     cache_folder = "pixels"
-    cache_version = 1
     rows_at_once = 64
     activity = "Decoding"
 
@@ -29,7 +26,7 @@ class PixelInput(ImageInput):
 
     @property
     def cache_key(self) -> object:
-        return DECODING_VERSION, self.preprocessing.channels, self.preprocessing.stored_size
+        return self.preprocessing.channels, self.preprocessing.stored_size
 
     @property
     def row_bytes(self) -> int:
@@ -46,13 +43,9 @@ class PixelInput(ImageInput):
         crop: Crop = "jitter" if settings.crop in ("jitter", "none") else "resized"
         return to_inputs(rows, self.preprocessing, crop, random, _HARDER_WARP * settings.warp)
 
-    def trained_backbone(self, width: int, weights: Path | None) -> Backbone:
+    def trained_backbone(self, width: int, weights: str | None) -> Backbone:
         return build_backbone(self.backbone, weights)
 
     def for_geometry(self) -> Input | None:
         """The backbone as it is before fine-tuning. A digit net starts from nothing, so pixels must do."""
-        return (
-            FrozenInput(backbone=self.backbone, preprocessing=self.preprocessing)
-            if self.backbone.is_timm
-            else None
-        )
+        return FrozenInput(**dict(self)) if self.backbone.is_timm else None

@@ -27,25 +27,26 @@ MakeExtractor = Callable[[Input, str | None], Extractor]
 
 def prepare_tasks(tasks: Sequence[tuple[Task, Input]], extractor: MakeExtractor) -> list[PreparedTask]:
     """Do whatever the cache still lacks. The first use of a backbone downloads its weights."""
-    labels = [_prepare_labels(task.source) for task, _ in tasks]
+    # First, as it is quick and may refuse a source.
+    for task, _ in tasks:
+        _prepare_labels(task.source)
     _prepare_all_rows(tasks, extractor)
-    prepared = []
-    for (task, kind), source_labels in zip(tasks, labels, strict=True):
-        source, target = _rows_name(task.source, kind), _rows_name(task.target, kind)
-        prepared.append(
-            PreparedTask(
-                name=task.name,
-                classes=len(task.source.classes),
-                input=kind,
-                weights=kind.download_weights(),
-                source=source,
-                source_labels=source_labels,
-                target=target,
-                target_test=_rows_name(task.target_test, kind) if task.target_test else None,
-                geometry=prepare_geometry(kind, source, source_labels, target, extractor),
-            )
-        )
-    return prepared
+    return [_prepared(task, kind, extractor) for task, kind in tasks]
+
+
+def _prepared(task: Task, kind: Input, extractor: MakeExtractor) -> PreparedTask:
+    source, target = _rows_name(task.source, kind), _rows_name(task.target, kind)
+    return PreparedTask(
+        name=task.name,
+        classes=len(task.source.classes),
+        input=kind,
+        weights=kind.download_weights(),
+        source=source,
+        source_labels=(labels := _prepare_labels(task.source)),
+        target=target,
+        target_test=_rows_name(task.target_test, kind) if task.target_test else None,
+        geometry=prepare_geometry(kind, source, labels, target, extractor),
+    )
 
 
 def _prepare_labels(source: Index) -> str:
@@ -95,10 +96,8 @@ def _unbatched(batches: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
     return (row for batch in batches for row in batch)
 
 
-def prepare_geometry(
-    kind: Input, source: str, source_labels: str, target: str, extractor: MakeExtractor
-) -> str:
-    """`source`, `source_labels` and `target` are names in the cache, as is the result."""
+def prepare_geometry(kind: Input, source: str, labels: str, target: str, extractor: MakeExtractor) -> str:
+    """`source`, `labels` and `target` are names in the cache, as is the result."""
     frozen = kind.for_geometry()
 
     def anchors(name: str) -> NDArray[Any]:
@@ -107,13 +106,13 @@ def prepare_geometry(
 
     def write(path: Path) -> None:
         source_rows, target_rows = anchors(source), anchors(target)
-        labels = Rows(cache_file(source_labels)).take(range(len(source_rows)))[:, 0]
-        geometry = Geometry.fit(source_rows, labels, target_rows)
+        classes = Rows(cache_file(labels)).take(range(len(source_rows)))[:, 0]
+        geometry = Geometry.fit(source_rows, classes, target_rows)
         if kind.may_be_measurements and source_rows.shape[1] <= NARROW_COLUMNS:
             geometry = geometry.with_voters(source_rows, target_rows)
         geometry.write(path)
 
-    key = (source, source_labels, target, frozen and (frozen.cache_version, frozen.cache_key))
+    key = (source, labels, target, frozen and (frozen.cache_version, frozen.cache_key))
     return cached(cache_name("geometry/{}.safetensors", *key, version=GEOMETRY_VERSION), write)
 
 
@@ -124,11 +123,9 @@ def _prepare_anchor_features(name: str, frozen: Input, extractor: MakeExtractor)
         rows, extract = Rows(cache_file(name)), extractor(frozen, frozen.download_weights())
         anchors = range(len(rows))[:ANCHORS]
         log.info(f"Extracting features of {rows.title}, for the score")
-        batches = (
-            rows.take(anchors[start : start + BATCH]) for start in tracked(rows.title, len(anchors), BATCH)
-        )
+        starts = tracked(rows.title, len(anchors), BATCH)
+        batches = (rows.take(anchors[start : start + BATCH]) for start in starts)
         write_rows(path, _unbatched(map(extract, batches)), rows.title)
 
-    return cached(
-        cache_name("features/{}.arrow", name, ANCHORS, frozen.cache_key, version=frozen.cache_version), write
-    )
+    key = (name, ANCHORS, frozen.cache_key)
+    return cached(cache_name("features/{}.arrow", *key, version=frozen.cache_version), write)

@@ -40,10 +40,6 @@ class TableInput(Input):
         return "table"
 
     @property
-    def cache_key(self) -> object:
-        return self.preprocessing.mean, self.preprocessing.scale
-
-    @property
     def row_bytes(self) -> int:
         return 4 * self.preprocessing.width
 

@@ -26,51 +26,38 @@ from uda_core.methods.source_only import SourceOnly
 from uda_core.methods.swd import SWD
 from uda_core.methods.symnets import SymNets
 from uda_core.methods.tsa import TSA
+from uda_core.settings import Strict
 
-METHODS: dict[str, type[Method[Any]]] = {
-    "source_only": SourceOnly,
-    "dan": DAN,
-    "dann": DANN,
-    "cdan": CDAN,
-    "symnets": SymNets,
-    "mdd": MDD,
-    "jan": JAN,
-    "rtn": RTN,
-    "mada": MADA,
-    "adda": ADDA,
-    "mcd": MCD,
-    "swd": SWD,
-    "minent": MinEnt,
-    "bnm": BNM,
-    "afn": AFN,
-    "gvb": GVB,
-    "tsa": TSA,
-    "mcc": MCC,
-    "emixnet": EMixNet,
-    "dada": DADA,
-}
+_SHIPPED: tuple[type[Method[Any]], ...] = (
+    *(SourceOnly, DAN, DANN, CDAN, SymNets, MDD, JAN, RTN, MADA, ADDA),
+    *(MCD, SWD, MinEnt, BNM, AFN, GVB, TSA, MCC, EMixNet, DADA),
+)
+METHODS = {method.__module__.rpartition(".")[2]: method for method in _SHIPPED}
+"""Like a user's method, each is named after its file."""
 
 
-def find_method(name: str, own: OwnMethod | None = None) -> type[Method[Any]]:
-    """The user's method if there is one, and otherwise the shipped method `name`."""
-    if own:
-        return own.load()
-    if name not in METHODS:
-        raise unknown("method", name, METHODS)
-    return METHODS[name]
+class NamedMethod(Strict):
+    """A method in a form that can travel to a worker."""
+
+    name: str
+    own: OwnMethod | None = None
+
+    def load(self) -> type[Method[Any]]:
+        return self.own.load() if self.own else METHODS[self.name]
+
+    def shipped_ancestor(self) -> str | None:
+        """The name of the shipped method that this one is, or derives from."""
+        names: dict[type, str] = {each: name for name, each in METHODS.items()}
+        return next((names[each] for each in self.load().__mro__ if each in names), None)
 
 
-def read_method(written: str) -> tuple[str, OwnMethod | None]:
-    """The arguments of `find_method`, for a name or a file that a user gave."""
+def find_method(written: str) -> NamedMethod:
+    """The method that a user named, by its name or its file."""
     if not is_file_name(written):
-        return written, None
+        if written not in METHODS:
+            raise unknown("method", written, METHODS)
+        return NamedMethod(name=written)
     own = OwnMethod.read(Path(written).expanduser())
     if own.name in METHODS:
         raise InputError(f"a shipped method is called {own.name}, so give {written} another name")
-    return own.name, own
-
-
-def shipped_ancestor(method: type[Method[Any]]) -> str | None:
-    """The name of the shipped method that this one is, or derives from."""
-    names: dict[type, str] = {each: name for name, each in METHODS.items()}
-    return next((names[each] for each in method.__mro__ if each in names), None)
+    return NamedMethod(name=own.name, own=own)

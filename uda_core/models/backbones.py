@@ -1,12 +1,12 @@
 """Backbones by name: the digit nets and any timm model. timm is imported late, as that takes seconds."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from uda_core.cache import cache_file
 from uda_core.errors import InputError, unknown
 from uda_core.models import digit_nets
 from uda_core.models.spec import DIGIT_FORMATS, BackboneSpec, PixelFormat
@@ -64,15 +64,15 @@ def timm_network(spec: BackboneSpec, *, download: bool) -> nn.Module:
     return timm.create_model(spec.name, pretrained=download, num_classes=0, img_size=size)
 
 
-def build_backbone(spec: BackboneSpec, weights: Path | None) -> Backbone:
-    """The backbone with `weights`, or with random ones. Nothing is downloaded."""
+def build_backbone(spec: BackboneSpec, weights: str | None) -> Backbone:
+    """The backbone with the cached `weights`, or with random ones. Nothing is downloaded."""
     if spec.name == "lenet":
         return Backbone(digit_nets.lenet(), digit_nets.LENET_WIDTH)
     if spec.name == "dtn":
         return Backbone(digit_nets.dtn(), digit_nets.DTN_WIDTH)
     network = timm_network(spec, download=False)
     if weights:
-        network.load_state_dict(load_file(weights))
+        network.load_state_dict(load_file(cache_file(weights)))
     with torch.no_grad():
         # Not every timm model declares the width that follows its pooling.
         width = network.eval()(torch.zeros(1, 3, spec.image_size, spec.image_size)).shape[1]

@@ -39,10 +39,8 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     if device.type == "cpu":
         timed_size = min(batch_size, max(2, _CPU_BATCH_BYTES // spec.task.input.row_bytes))
     settings = spec.settings | {"steps": 100, "batch_size": timed_size}
-    trainer = Trainer(
-        spec.model_copy(update={"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}),
-        device,
-    )
+    short = {"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}
+    trainer = Trainer(spec.model_copy(update=short), device)
     # The first step also allocates, and on a GPU tries out algorithms that take more memory.
     trainer.advance(1)
     if device.type == "cuda":

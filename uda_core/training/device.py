@@ -2,7 +2,6 @@
 
 import torch
 
-from uda_core.cache import cache_file
 from uda_core.inputs.base import Extractor, Input
 
 
@@ -19,4 +18,7 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 def local_extractor(kind: Input, weights: str | None) -> Extractor:
     """The input's frozen network, on this machine's best device."""
-    return kind.extractor(cache_file(weights) if weights else None, best_device())
+    network, device = kind.frozen_network(weights), best_device()
+    assert network
+    network.to(device)
+    return torch.inference_mode()(lambda batch: network(torch.from_numpy(batch).to(device)).cpu().numpy())

@@ -45,12 +45,8 @@ def predictions(logits: Arrays) -> NDArray[np.int32]:
 
 
 def sampled_features(method: Method[Any], data: TaskData) -> Arrays:
-    largest = float(np.finfo(np.float16).max)
-    return {
-        f"{name}_features": outputs(
-            method, data.in_order(rows, range(len(rows))[:_SAMPLED_ROWS]), features=True
-        )
-        .clip(-largest, largest)
-        .astype(np.float16)
-        for name, rows in (("source", data.source), ("target", data.target))
-    }
+    largest, found = float(np.finfo(np.float16).max), {}
+    for name, rows in (("source", data.source), ("target", data.target)):
+        features = outputs(method, data.in_order(rows, range(len(rows))[:_SAMPLED_ROWS]), features=True)
+        found[f"{name}_features"] = features.clip(-largest, largest).astype(np.float16)
+    return found

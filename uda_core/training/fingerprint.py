@@ -15,11 +15,8 @@ _ROOT = Path(__file__).parents[2]
 _EVERY_RUN = ("uda_core.training.trainer", "uda_core.training.process", "uda_core.inputs.prepare")
 # The registries import every method and add-on. The rest cannot change a result.
 _IGNORED = (
-    "uda_core.methods.registry",
-    "uda_core.addons.registry",
-    "uda_core.cache",
-    "uda_core.errors",
-    "uda_core.progress",
+    *("uda_core.methods.registry", "uda_core.addons.registry"),
+    *("uda_core.cache", "uda_core.errors", "uda_core.progress"),
 )
 # What the other modules of `datasets` do shows in the hashes of the rows, which a record compares anyway.
 _DATASETS = ("uda_core.datasets.images", "uda_core.datasets.splits", "uda_core.datasets.tables.format")

@@ -1,15 +1,13 @@
 """All that defines a run: one method with one setting, on one task with one seed."""
 
 from uda_core.inputs.prepared import PreparedTask
-from uda_core.methods.own import OwnMethod
+from uda_core.methods.registry import NamedMethod
 from uda_core.selection import DEFAULT_SCORE
 from uda_core.settings import Strict, Value
 
 
 class RunSpec(Strict):
-    method: str
-    own_method: OwnMethod | None = None
-    """The method's code, if it is a user's."""
+    method: NamedMethod
     settings: dict[str, Value]
     task: PreparedTask
     seed: int = 0

@@ -9,10 +9,8 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from uda_core.addons.registry import run_settings_class, switched_on
-from uda_core.cache import cache_file
 from uda_core.inputs.prepared import TaskData
 from uda_core.methods.base import TaskSize
-from uda_core.methods.registry import find_method
 from uda_core.methods.step import Batch
 from uda_core.models.backbones import Backbone
 from uda_core.models.heads import Hidden
@@ -32,7 +30,7 @@ _LARGEST_LOGIT = 1e12
 
 class Trainer:
     def __init__(self, spec: RunSpec, device: torch.device) -> None:
-        method_class, task = find_method(spec.method, spec.own_method), spec.task
+        method_class, task = spec.method.load(), spec.task
         self.spec = spec
         self.settings = run_settings_class(method_class).parse(spec.settings)
         self.data = data = TaskData(task, holdout=spec.holdout, device=device)
@@ -40,9 +38,7 @@ class Trainer:
         self._term_sums: dict[str, Tensor] = {}
 
         seed_torch(device, spec.seed, task.name, "initial weights")
-        backbone = task.input.trained_backbone(
-            data.source.shape[0], cache_file(task.weights) if task.weights else None
-        )
+        backbone = task.input.trained_backbone(data.source.shape[0], task.weights)
         size = TaskSize(task.classes, len(data.training_rows), len(data.target))
         self.method = method_class(self.settings, backbone, size)
         self.addons = [addon(self.method, data) for addon in switched_on(dict(self.settings))]
@@ -78,9 +74,8 @@ class Trainer:
                 healthy = all(np.abs(values).max() < _LARGEST_LOGIT for values in logits.values())
                 if healthy:
                     evaluations.append(self._evaluate(logits, step_seconds))
-                    arrays |= (
-                        self._at_step({"predictions": evaluation.predictions(logits)}) | self._features()
-                    )
+                    arrays |= self._at_step({"predictions": evaluation.predictions(logits)})
+                    arrays |= self._features()
                     earlier = kept_logits if self.spec.keeps_all_logits else {}
                     kept_logits = earlier | self._at_step(logits)
             elapsed = time.perf_counter() - started

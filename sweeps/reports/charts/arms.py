@@ -47,12 +47,10 @@ def curve_charts(
 
 def learning_curves(comparison: Comparison) -> Iterator[Chart]:
     def read(run: RunResult) -> dict[int, float]:
-        values = {
-            each.step: run.accuracy_at(each.step)
-            if comparison.measures_accuracy
-            else each.scores[comparison.plan.score]
-            for each in run.run.evaluations
-        }
+        measure = (
+            run.accuracy_at if comparison.measures_accuracy else partial(run.run.score, comparison.plan.score)
+        )
+        values = {each.step: measure(each.step) for each in run.run.evaluations}
         return {step: value for step, value in values.items() if value is not None}
 
     title = "Accuracy" if comparison.measures_accuracy else "Score"

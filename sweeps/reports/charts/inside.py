@@ -23,7 +23,7 @@ _ROWS_IN_A_PICTURE = 250
 def confusion_matrix(comparison: Comparison, arm: ComparedArm) -> Iterator[Chart]:
     """Of the first task that has labels."""
     task = comparison.plan.tasks[comparison.tasks[0]]
-    if len(task.classes) <= _MOST_CLASSES_DRAWN and (counts := confusions(arm, comparison.tasks[0])):
+    if len(task.classes) <= _MOST_CLASSES_DRAWN and (counts := confusions(arm.runs_on(comparison.tasks[0]))):
         title = f"Confusions of {label(arm.name)}, {task.title}"
         yield Chart(
             "confusions", title, partial(_draw_confusions, counts=counts, classes=task.classes), 0.9 * WIDTH

@@ -37,7 +37,7 @@ def _combined_risk(comparison: Comparison) -> Iterator[Chart]:
                 known = target_labels[: len(target)] >= 0
                 labelled = target[known], target_labels[: len(target)][known]
                 if known.sum() >= _LEAST_ROWS_TO_PROBE:
-                    risks[step] = combined_risk(source, source_labels[: len(source)], *labelled).held_out
+                    risks[step] = combined_risk(source, source_labels[: len(source)], *labelled)
         return risks
 
     return curve_charts(comparison, "combined-risk", "Combined risk", "held-out source + target error", read)

@@ -36,25 +36,16 @@ def search_charts(search: SearchSummary, prefix: str) -> Iterator[Chart]:
         return
     yield Chart(f"{prefix}-stopping", "How far each candidate went", partial(_draw_stopping, search=search))
     if any(each.accuracy is not None for each, _ in scored):
-        yield Chart(
-            f"{prefix}-score-accuracy",
-            "Score against accuracy, where each stopped",
-            partial(_draw_agreement, search=search),
-        )
+        draw = partial(_draw_agreement, search=search)
+        yield Chart(f"{prefix}-score-accuracy", "Score against accuracy, where each stopped", draw)
     if importances := search.importances():
-        values, notes = (
-            {name: [share] for name, share in importances.items()},
-            [f"{share:.0%}" for share in importances.values()],
-        )
+        values = {name: [share] for name, share in importances.items()}
+        notes = [f"{share:.0%}" for share in importances.values()]
         draw = partial(
             draw_bars, values=values, measure="share of the score's variance (fANOVA)", notes=notes
         )
-        yield Chart(
-            f"{prefix}-importances",
-            f"What mattered at step {search.rungs[0]:,}",
-            draw,
-            rows_height(len(values)),
-        )
+        title = f"What mattered at step {search.rungs[0]:,}"
+        yield Chart(f"{prefix}-importances", title, draw, rows_height(len(values)))
     for name in search.arm.axes:
         draw_axis = partial(_draw_axis, search=search, scored=scored, name=name)
         yield Chart(f"{prefix}-{name}", f"Score at step {search.rungs[0]:,} against {name}", draw_axis)
@@ -82,10 +73,8 @@ def _scatter(
 def _draw_stopping(axes: Axes, search: SearchSummary) -> None:
     curves = []
     for each in search.contenders:
-        scores = (
-            (step, each.score_at(step))
-            for step in search.plan.evaluation_steps(each.candidate.arm, each.candidate.setup.steps)
-        )
+        steps = search.plan.evaluation_steps(each.candidate.arm, each.candidate.setup.steps)
+        scores = ((step, each.score_at(step)) for step in steps)
         if curve := [(step, score) for step, score in scores if score is not None]:
             curves.append((each, curve))
     for kind, mark in _MARKS.items():
@@ -96,10 +85,8 @@ def _draw_stopping(axes: Axes, search: SearchSummary) -> None:
     handles = _scatter(axes, search, [(each, *curve[-1]) for each, curve in curves])
     for rung in search.rungs[:-1]:
         axes.axvline(rung, color=DARK, linewidth=0.7, linestyle=":")
-    axes.set(
-        xlabel="training step (dotted: rungs)" if search.rungs[:-1] else "training step",
-        ylabel=search.plan.score,
-    )
+    xlabel = "training step (dotted: rungs)" if search.rungs[:-1] else "training step"
+    axes.set(xlabel=xlabel, ylabel=search.plan.score)
     legend(axes, handles)
 
 

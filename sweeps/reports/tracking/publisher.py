@@ -6,12 +6,13 @@ import shlex
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from sweeps import events
 from sweeps.record.store import Record
 from sweeps.reports.tracking.contents import Contents, Revisions
 from sweeps.reports.tracking.messages import Held, Location, Trouble
@@ -22,6 +23,8 @@ from uda_core.errors import InputError
 from uda_core.files import digest
 
 _log = logging.getLogger(__name__)
+# After a sweep, W&B gets half a minute or a twentieth of the sweep's time, as long as it makes progress.
+_LEAST_SECONDS, _SHARE_OF_SWEEP, _PATIENCE_SECONDS = 30, 0.05, 15
 
 
 class Publisher:
@@ -114,3 +117,22 @@ def publishing(project: Project) -> Iterator[Publisher]:
     """Raises InputError at once if the login is missing."""
     with sender_process(project) as sender:
         yield Publisher(project, sender)
+
+
+class WandbObserver(ExitStack):
+    """Follows a sweep's events. Use it in a `with` block, whose end stops the sending."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        self._project = project
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.Preparing():
+                # A missing login is refused here, before any slow work.
+                self._publisher = self.enter_context(publishing(self._project))
+            case events.RecordOpened(record):
+                self.enter_context(self._publisher.following(record))
+            case events.Finished(record, seconds):
+                limit = max(_LEAST_SECONDS, _SHARE_OF_SWEEP * seconds)
+                self._publisher.finish(record, patience=_PATIENCE_SECONDS, limit=limit)

@@ -49,19 +49,15 @@ def _as_chosen(table: Table, choices: ColumnChoices) -> Table:
         return table
     by_name = {folded(column.name): column for column in table.columns}
     by_name |= {column.name: column for column in table.columns}
-    label, *dropped = (
-        by_name.get(name) or by_name.get(folded(name)) if name else None
-        for name in (choices.label, *choices.drop)
-    )
+    named = (choices.label, *choices.drop)
+    label, *dropped = (by_name.get(name) or by_name.get(folded(name)) if name else None for name in named)
     if label and label in dropped:
         raise InputError(f"{label.name!r} is given to both --label and --drop")
     if label and label.width > 1:
         raise InputError(f"{table.path}: {label.name!r} holds vectors, so it cannot be the label")
     if not (kept := [column for column in table.columns if column not in dropped]):
         raise InputError(f"--drop leaves no column of {table.path}")
-    return replace(
-        table, columns=kept, label=label, dropped=tuple(column.name for column in dropped if column)
-    )
+    return replace(table, columns=kept, label=label, dropped=tuple(each.name for each in dropped if each))
 
 
 def _column(name: str, cells: pa.Array) -> Column:
@@ -112,15 +108,9 @@ def _stored_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 def _from_arrays(path: Path, arrays: dict[str, NDArray[Any]], choices: ColumnChoices) -> Table:
     """One matrix of features, with whatever other arrays name or label its rows."""
-    matrices = [
-        name
-        for name, array in arrays.items()
-        if array.ndim > 1
-        and array.size
-        and array.dtype.kind in "biuf"
-        and label_rank(name) is None
-        and name != choices.label
-    ]
+    labels = {name for name in arrays if label_rank(name) is not None or name == choices.label}
+    numeric = (name for name, array in arrays.items() if array.size and array.dtype.kind in "biuf")
+    matrices = [name for name in numeric if arrays[name].ndim > 1 and name not in labels]
     found = [name for name in matrices if name.lower() in _FEATURE_NAMES] or [
         name for name in matrices if max(arrays[name].shape) < arrays[name].size
     ]

@@ -13,6 +13,9 @@ class ColumnChoices(Strict):
     drop: tuple[str, ...] = ()
 
 
+NO_CHOICES = ColumnChoices()
+
+
 class ColumnFormat(Strict):
     """A source table's features, and the statistics by which every table of the task is standardised."""
 
@@ -22,7 +25,7 @@ class ColumnFormat(Strict):
     scale: tuple[float, ...]
     ends_in_fractions: bool
     """If so, whole numbers at the end of a table without a header are a label."""
-    choices: ColumnChoices = ColumnChoices()
+    choices: ColumnChoices = NO_CHOICES
 
     @property
     def width(self) -> int:

@@ -14,7 +14,7 @@ from uda_core.datasets.tables.columns import Column, Table
 from uda_core.datasets.tables.files import read_table
 from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat
 from uda_core.datasets.tables.roles import Roles, own_roles, roles_for
-from uda_core.errors import InputError, some_of, unknown
+from uda_core.errors import InputError, counted, some_of, unknown
 from uda_core.files import digest
 
 _MOST_NAMES_SHOWN = 8
@@ -74,17 +74,12 @@ class TableReader(Reader):
         )
 
     def remarks(self) -> list[str]:
-        roles = self.roles
-        names = [column.name for column in roles.features] if roles.by_name else []
-        unused = [
-            column.name for column in self.table.columns if column not in (*roles.features, roles.label)
-        ]
-        remarks = [
-            f"{roles.width:,} {'feature' if roles.width == 1 else 'features'}"
-            + (f" ({_few(names)})" if names else ""),
-            f"labels in column {roles.label.name!r}" if roles.label else "no labels",
-        ]
-        if left_out := [*unused, *self.table.dropped]:
+        roles, features = self.roles, counted(self.roles.width, "feature")
+        if roles.by_name:
+            features += f" ({some_of([repr(each.name) for each in roles.features], _MOST_NAMES_SHOWN)})"
+        remarks = [features, f"labels in column {roles.label.name!r}" if roles.label else "no labels"]
+        used = {*roles.features, roles.label}
+        if left_out := [*(each.name for each in self.table.columns if each not in used), *self.table.dropped]:
             remarks.append(f"left out: {some_of([repr(name) for name in left_out])}")
         return remarks
 
@@ -102,10 +97,6 @@ class TableReader(Reader):
 
     def content(self, position: int) -> bytes:
         return bytes(self.values[position].tobytes())
-
-
-def _few(names: Sequence[str]) -> str:
-    return some_of([repr(name) for name in names], _MOST_NAMES_SHOWN)
 
 
 def check_choices(choices: ColumnChoices, readers: Sequence[Reader]) -> None:

@@ -123,11 +123,8 @@ def _split_off_ids(table: Table) -> tuple[Column | None, list[Column]]:
         raise InputError(
             f"{table.path}: the first column holds text, such as {first.texts[0]!r}; {_ADD_A_HEADER}"
         )
-    if (
-        first.is_text
-        or first.counts_rows
-        or (first.could_be_serial and (np.diff(first.numbers[:, 0]) > 0).all())
-    ):
+    rises = first.could_be_serial and (np.diff(first.numbers[:, 0]) > 0).all()
+    if first.is_text or first.counts_rows or rises:
         return first, rest
     if first.could_be_serial and any(column.has_fractions for column in rest):
         raise InputError(f"{table.path}: the first column could be an id or a feature; {_ADD_A_HEADER}")
