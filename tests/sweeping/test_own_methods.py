@@ -44,7 +44,7 @@ def test_the_example_is_short_and_keeps_the_contract():
     ("old", "new", "complaint"),
     [
         ("loss = source_loss +", "loss = -source_loss +", "it learns an easy task"),
-        ("* coral_loss", "* coral_loss.item()", "coral.py, line 26"),
+        ("* coral_loss", "* coral_loss.item()", "coral.py, line 24"),
         ("* coral_loss", "* coral_loss * __import__('random').random()", "a resumed run"),
         (
             "    def objective",

@@ -23,7 +23,7 @@ from uda_core.training.trainer import Trainer
 NewTrainer = Callable[..., Trainer]
 VARIANTS: dict[str, dict[str, Value]] = {
     "alone": {},
-    "with every switch": {
+    "with every add-on": {
         **{"proxy": True, "confidence": 0.5},
         **{"cluster_weight": 0.5, "second_view_weight": 0.5, "averaging": 0.5},
     },
