@@ -38,6 +38,7 @@ def run_in_child(request: Request, on_event: Observer | None) -> None:
             _follow(ours, None)
             raise
         finally:
+            ours.close()
             child.wait()
         if error:
             raise error
@@ -50,13 +51,14 @@ def _follow(child: Connection, on_event: Observer | None) -> Exception | None:
     while True:
         try:
             message = child.recv()
-        except (EOFError, ConnectionResetError):
+        except (EOFError, OSError):
             return None
         if message is None or isinstance(message, Exception):
             return message
         if isinstance(message, str):
             # Through `print`, which is what a notebook shows.
-            print(message, end="")
+            encoding = sys.stdout.encoding or "utf-8"
+            print(message.encode(encoding, "replace").decode(encoding), end="")
         elif on_event:
             on_event(message)
 

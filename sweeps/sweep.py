@@ -47,6 +47,7 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
         if limits.address:
             held.enter_context(joined_ray(limits.address))
         prepared = placing.prepare_data(planned, limits)
+        # This checks the folder again, under its lock.
         opening = open_for_writing(folder, prepared, request.command, accept_code_change=accept)
         record = held.enter_context(opening)
         emit(events.RecordOpened(record))
@@ -57,8 +58,10 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
             elif coordinator.has_work():
                 placing.run_here(coordinator, emit)
             coordinator.conclude()
-            draw_pictures(coordinator)
-            write_outputs(record)
+            try:
+                draw_pictures(coordinator)
+            finally:
+                write_outputs(record)
         except BaseException:
             emit(events.Stopped(folder))
             raise

@@ -39,6 +39,7 @@ class Coordinator:
         self._scheduler = Scheduler(record)
 
     def has_work(self) -> bool:
+        """Makes the next job ready, if any run is owed one."""
         while not (self._ready or self.gave_up) and (owed := self._scheduler.next_run()):
             self._ready = self._job(*owed)
         return self._ready is not None

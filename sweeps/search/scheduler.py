@@ -1,5 +1,6 @@
 """Deciding which run trains next, and how far. Beyond the record it knows only which runs are training."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from sweeps.record.schema import Candidate, Outcome, Run, RunKey
@@ -60,7 +61,11 @@ class Scheduler:
     def _surplus_models(self, task: int) -> Iterator[Run]:
         """Finished runs outside the task's best few, unless their candidate has won or may yet win."""
         leaders = self.outcome().winners.values()
-        for run in self.record.best_runs(task)[KEPT_MODELS:]:
+        by_input = defaultdict(list)
+        # Scores are measured in an input's own features, so each input has its own best.
+        for run in self.record.best_runs(task):
+            by_input[self.record.candidates[run.key.candidate].setup.input_on(task)].append(run)
+        for run in (run for runs in by_input.values() for run in runs[KEPT_MODELS:]):
             is_wanted = run.key.candidate in leaders or run.key.seed == self.plan.pictured_seed
             if run.key not in self._unneeded and not is_wanted:
                 siblings = self.record.judging_runs(self.record.candidates[run.key.candidate])

@@ -119,8 +119,8 @@ def _with_flags(
     settings = {key: value for key, value in assigned.items() if key not in options}
     keys = dict(space)
     if flags.get("dataset", space.dataset) != space.dataset:
-        # These name parts of the space's own dataset.
-        keys |= {"tasks": None, "label": None, "drop": ()}
+        # They name domains of the space's own dataset.
+        keys["tasks"] = None
     space = Space.parse({**keys, **flags, **options})
     if "steps" in flags:
         settings["steps"] = space.steps

@@ -66,3 +66,25 @@ def test_they_are_refused_where_there_are_no_named_columns(shapes, tmp_path):
     for domain in "ab":
         write_table(tmp_path / f"{domain}.csv", named_columns(domain), header=False)
     assert "has no header" in train(tmp_path, "--drop", "2", "--dry-run").output
+
+
+def test_a_spaces_choices_hold_for_a_dataset_from_the_command_line(awkward, tmp_path):
+    (tmp_path / "space.yaml").write_text("method: dan\nlabel: grade\ndrop: batch, no.")
+    finished = uda_sweep("run", "--space", tmp_path / "space.yaml", "--dataset", awkward, "--dry-run")
+    assert "labels in column 'grade'; left out: 'batch, no.'" in finished.output
+
+
+def test_once_the_label_is_named_no_other_column_is_guessed_to_be_one(tmp_path):
+    for domain, label in (("a", {"outcome": LABELS}), ("b", {})):
+        columns = named_columns(domain, None) | {"category": np.arange(36) % 2} | label
+        write_table(tmp_path / f"{domain}.csv", columns)
+    output = train(tmp_path, "--label", "outcome", "--dry-run").output
+    assert "'category'); labels in column 'outcome'" in output
+    assert "'category'); no labels" in output
+
+
+def test_a_model_of_chosen_columns_refuses_a_wider_table_without_a_header(awkward, tmp_path):
+    train(awkward, "--label", "grade", "--drop", "batch, no.", "--out", tmp_path / "out")
+    uda_sweep("export", tmp_path / "out", "--out", tmp_path / "model")
+    write_table(tmp_path / "bare.csv", named_columns("b"), header=False)
+    assert "needs a header" in uda_sweep("predict", tmp_path / "model", tmp_path / "bare.csv").output

@@ -19,7 +19,7 @@ _IGNORED = (
     *("uda_core.cache", "uda_core.errors", "uda_core.progress"),
 )
 # What the other modules of `datasets` do shows in the hashes of the rows, which a record compares anyway.
-_DATASETS = ("uda_core.datasets.images", "uda_core.datasets.splits", "uda_core.datasets.tables.format")
+_DATASETS = tuple(f"uda_core.datasets.{name}" for name in ("images", "splits", "tables.format"))
 
 
 def code_fingerprint(parts: Iterable[type], own_source: str = "") -> str:

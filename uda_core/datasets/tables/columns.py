@@ -99,6 +99,8 @@ class Table:
     has_header: bool
     label: Column | None = None
     """The column that the user named as the label."""
+    may_guess_label: bool = True
+    """False once the user has named one, even if this table lacks it."""
     dropped: tuple[str, ...] = ()
     """The names of columns that the user left out. They are not among `columns`."""
 

@@ -57,7 +57,8 @@ def _as_chosen(table: Table, choices: ColumnChoices) -> Table:
         raise InputError(f"{table.path}: {label.name!r} holds vectors, so it cannot be the label")
     if not (kept := [column for column in table.columns if column not in dropped]):
         raise InputError(f"--drop leaves no column of {table.path}")
-    return replace(table, columns=kept, label=label, dropped=tuple(each.name for each in dropped if each))
+    left_out = tuple(each.name for each in dropped if each)
+    return replace(table, columns=kept, label=label, may_guess_label=not choices.label, dropped=left_out)
 
 
 def _column(name: str, cells: pa.Array) -> Column:

@@ -12,15 +12,13 @@ from uda_core.datasets.names import class_name, folded
 from uda_core.datasets.readers import Entry, Reader, file_stamp
 from uda_core.datasets.tables.columns import Column, Table
 from uda_core.datasets.tables.files import read_table
-from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat
+from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat, column_statistics
 from uda_core.datasets.tables.roles import Roles, own_roles, roles_for
 from uda_core.errors import InputError, counted, some_of, unknown
 from uda_core.files import digest
 
 _MOST_NAMES_SHOWN = 8
 _LARGEST_VALUE = 1e30
-# A column that varies less than this, beside its size, holds rounding errors alone.
-_LEAST_VARIATION = 1e-6
 
 
 class TableReader(Reader):
@@ -62,13 +60,11 @@ class TableReader(Reader):
     @cached_property
     def columns(self) -> ColumnFormat:
         """This table's features and their statistics, by which its targets are read too."""
-        # Sorted, so that rounding does not depend on the order of the rows.
-        ordered = np.sort(self.values, axis=0)
-        mean, deviation = ordered.mean(0, dtype=np.float64), ordered.std(0, dtype=np.float64)
+        mean, scale = column_statistics(self.values)
         return ColumnFormat(
             names=tuple(column.name for column in self.roles.features) if self.roles.by_name else (),
             mean=mean.tolist(),
-            scale=np.where(deviation > _LEAST_VARIATION * np.abs(mean), deviation, 1).tolist(),
+            scale=scale.tolist(),
             ends_in_fractions=self.roles.features[-1].has_fractions,
             choices=self._choices,
         )

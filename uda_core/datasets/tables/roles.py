@@ -6,7 +6,7 @@ import numpy as np
 
 from uda_core.datasets.names import folded
 from uda_core.datasets.tables.columns import Column, Table, label_rank, names_an_id
-from uda_core.datasets.tables.format import ColumnFormat
+from uda_core.datasets.tables.format import NO_CHOICES, ColumnFormat
 from uda_core.errors import InputError, some_of
 
 _ADD_A_HEADER = "add a header, calling any class column `label` and any column of names `id`"
@@ -63,7 +63,7 @@ def _check_class_is_last(table: Table, body: list[Column], *, suspect: bool) -> 
 def _check_one_label(table: Table) -> None:
     """Refuse a table in which two columns could be the class. A `category` may as well be a feature."""
     labels = _label_columns(table)
-    if table.label or not labels or "label" in labels[0].name.lower():
+    if not table.may_guess_label or not labels or "label" in labels[0].name.lower():
         return
     best, *others = labels
     rivals = [
@@ -79,7 +79,7 @@ def _check_one_label(table: Table) -> None:
 
 
 def _label_columns(table: Table) -> list[Column]:
-    """The user's choice, then all that are named like labels, the likeliest first."""
+    """All that are named like labels, the likeliest first."""
     ranked = {column: rank for column in table.columns if (rank := label_rank(column.name)) is not None}
     has_x = any(column.name.lower() == "x" and column.width == 1 for column in table.columns)
     guessed = [
@@ -88,12 +88,15 @@ def _label_columns(table: Table) -> list[Column]:
         # Beside an `x`, or with fractions, a `y` is a coordinate.
         if column.name.lower() != "y" or not (has_x or column.has_fractions)
     ]
-    return list(dict.fromkeys([table.label, *guessed])) if table.label else guessed
+    if table.may_guess_label:
+        return guessed
+    # Beside the user's label these may be copies of it, but a `category` is likelier a feature.
+    return [column for column in guessed if column.name.lower() != "category"]
 
 
 def _headed_roles(table: Table) -> Roles:
     labels = _label_columns(table)
-    first, rest = table.columns[0], [column for column in table.columns if column not in labels]
+    first, rest = table.columns[0], [each for each in table.columns if each not in (table.label, *labels)]
     ids = [
         column
         for column in rest
@@ -102,8 +105,10 @@ def _headed_roles(table: Table) -> Roles:
         or (column is first and first.is_text and first.is_distinct)
     ]
     features = [column for column in rest if column not in ids]
-    guessed = not labels and len(features) > 1 and features[-1].is_text and features[-1].could_be_classes
-    label = features.pop() if guessed else next((column for column in labels if column.width == 1), None)
+    label, guessed = table.label, False
+    if table.may_guess_label:
+        guessed = not labels and len(features) > 1 and features[-1].is_text and features[-1].could_be_classes
+        label = features.pop() if guessed else next((each for each in labels if each.width == 1), None)
     names = [column.name for column in features]
     is_array = names == list(map(str, range(len(names)))) or (len(names) == 1 and features[0].width > 1)
     # Of several, a path or a name says more than a row's number.
@@ -133,6 +138,8 @@ def _split_off_ids(table: Table) -> tuple[Column | None, list[Column]]:
 
 def _bare_roles(table: Table, wanted: ColumnFormat) -> Roles:
     """Without a header, a column more than the source has features is the label."""
+    if wanted.choices != NO_CHOICES and len(table.columns) != wanted.width:
+        raise InputError(f"{table.path} needs a header, as the source's columns were chosen by name")
     ids, body = _split_off_ids(table)
     if len(body) == wanted.width + 1 and (body[-1].is_text or not body[-1].has_fractions):
         _check_class_is_last(table, body, suspect=not body[-1].could_be_classes)
