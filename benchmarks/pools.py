@@ -126,7 +126,7 @@ def searched_spaces() -> Iterator[tuple[str, dict[str, object]]]:
     space = {
         **{"dataset": "office31", "tasks": "webcam:amazon,amazon:dslr", "backbone": DINO, "frozen": True},
         **{"method": "emixnet", "search": ["lr", "own", "proxy_weight", "cluster_weight"]},
-        **{"samples": 24, "rungs": [], "evaluations": 1},
+        **{"samples": 24, "rungs": [], "evaluations": 1, "score": "geometry"},
     }
     return ((f"searched-{sampler}", space | {"sampler": sampler}) for sampler in ("tpe", "random"))
 

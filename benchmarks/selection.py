@@ -23,7 +23,7 @@ from sweeps.spaces.schema import Options
 from uda_core.selection.scores import SCORES, plain_class_ami
 
 Values = NDArray[np.float64]
-DEFAULT = Options().score
+DEFAULT = "geometry"
 SCHEDULES = ((Options().rungs, Options().reduction), ((0.25, 0.5), 2), ((0.125, 0.375), 3))
 _ARRIVAL_ORDERS = 50
 _COLLAPSED = 0.5

@@ -1,9 +1,10 @@
-description: The label-free search behind the tuned recipe for frozen backbones
+description: Cluster labels on frozen Office-31, tuned without target labels, alone and with each paper's method
 dataset: office31
 frozen: true
 recipe: paper
 samples: 12
-# The default score needs no validation rows.
+score: geometry
+# That score needs no validation rows.
 holdout: false
 search: [lr, cluster_weight]
 # Every arm's first candidate.

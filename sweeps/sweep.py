@@ -6,6 +6,7 @@ It sets thread limits and starts Ray, so it needs a process to itself. `sweeps.r
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from sweeps import events
 from sweeps.execution import placing
@@ -35,6 +36,7 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
     folder = request.out or default_folder(planned)
     accept = request.accept_code_change
     plan = reconcile(folder, planned, accept_code_change=accept)
+    planned = replace(planned, plan=plan)
     if not limits.address:
         placing.check_this_machine(plan, limits)
     emit(events.PlanMade(plan, folder, describe_domains(planned.tasks)))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import yaml
 
 from uda_core.addons.registry import run_settings_class, switched_on
-from uda_core.errors import unknown
+from uda_core.errors import InputError, unknown
 from uda_core.inputs.spec import Mode
 from uda_core.methods.registry import NamedMethod
 from uda_core.settings import Settings
@@ -36,4 +36,8 @@ def resolve_settings(
     settings = settings_class.parse(values | dict(overrides))
     for addon in switched_on(dict(settings)):
         addon.check_mode(mode)
+    if settings.column_scaling != "none" and mode not in ("frozen", "table"):
+        raise InputError(
+            "column_scaling scales a table or a frozen backbone's features, so it needs --frozen"
+        )
     return settings

@@ -61,6 +61,8 @@
   set: {source_share: 0.5, reversal: 0.2}
 - when: {mode: [frozen, table]}
   set: {steps: 1000}
+- when: {mode: [table]}
+  set: {column_scaling: source}
 - when: {mode: [scratch]}
   set: {steps: 3000, crop: none, lr: 0.02, backbone_lr_ratio: 1}
 - when: {mode: [scratch], method: [source_only]}
@@ -90,15 +92,6 @@
 - when: {recipe: [tuned], mode: [scratch], dataset: [digits], method: [dada]}
   set: {lr: 0.010772175824759351, lambda_target: 0.35978479497852806, beta: 1.2087996027767027}
 
-# Likewise from search_spaces/tuning_frozen.yaml, on ResNet-50. Each of its winners has about this weight.
-- when: {recipe: [tuned], mode: [frozen]}
-  set: {cluster_weight: 2}
-- when: {recipe: [tuned], mode: [frozen], dataset: [office31], method: [mdd, emixnet]}
-  set: {lr: 0.02681718826864971, cluster_weight: 1.6383428681328644, gamma: 1.2158562110320303, eta0: 0.3727540183586443}
-- when: {recipe: [tuned], mode: [frozen], dataset: [office31], method: [dada]}
-  set:
-    {lr: 0.041376952553788614, cluster_weight: 2.5049110039630214, lambda_target: 0.13081427000808937, beta: 0.6357746766252907}
-
 # The baseline never learns from the target.
 - when: {method: [source_only]}
-  set: {cluster_weight: 0, second_view_weight: 0}
+  set: {second_view_weight: 0}

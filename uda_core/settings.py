@@ -59,6 +59,7 @@ Crop = Annotated[
     Literal["resized", "random", "center", "jitter", "none"],
     Field(description="A crop and a flip of training images; `jitter` warps them and never flips."),
 ]
+ColumnScaling = Literal["source", "domain", "ranks", "none"]
 
 
 class Settings(Strict):
@@ -77,6 +78,10 @@ class Settings(Strict):
     crop: Crop = "resized"
     warp: Annotated[float, Search(0.2, 1.2)] = Field(default=1, ge=0, le=2)
     """How far `crop=jitter` shifts, zooms and shears."""
+    column_scaling: ColumnScaling = "none"
+    """Standardise features by the `source` or by each `domain`, or use their `ranks` in each domain."""
+    class_shares: Literal["source", "estimated"] = "source"
+    """Draw source rows as they come, or in the shares that the target's classes are estimated to have."""
     bf16: bool = True
     """Train the backbone and wide layers in bfloat16, on hardware that has it."""
 

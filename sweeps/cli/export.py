@@ -30,9 +30,10 @@ def export_models(record: Record, tasks: str | None, run_id: str | None, top: in
         folder = out if out and len(models) == 1 else (out or record.folder / "models") / name
         card = export_runs(record, runs, folder)
         console.print(f"{task.name}: {folder}", style="bold")
-        for run, origin in zip(runs, (member.origin for member in card.members), strict=True):
-            setting = describe(record.candidates[run.key.candidate], record.plan)
-            console.print(f"  run {origin.run}, {origin.score_name} {origin.score:.3f}: {setting}")
+        for run, weight in (member for each in runs for member in record.members(each)):
+            setting, score = describe(record.candidates[run.key.candidate], record.plan), record.plan.score
+            why = f"weight {weight:.2f}" if runs[0].members else f"{score} {run.score(score, run.step):.3f}"
+            console.print(f"  run {run.key}, {why}: {setting}")
     if record.plan.is_oracle:
         console.print(ORACLE_WARNING, style="yellow")
     flags = "--out predictions.csv"
@@ -63,4 +64,5 @@ def _best_runs(record: Record, written: str | None, top: int) -> list[list[Run]]
         raise InputError(f"no run of {waiting[0]} has finished; resume the sweep, or choose with --tasks")
     if few := [tasks[number].name for number in numbers if len(record.best_runs(number)) < top]:
         raise InputError(f"fewer than {top} runs of {few[0]} have finished; lower --top, or add --seeds")
-    return [record.best_runs(number)[:top] for number in numbers]
+    combined = {run.key.task: [run] for run in record.combined_runs() if top == 1}
+    return [combined.get(number) or record.best_runs(number)[:top] for number in numbers]

@@ -25,7 +25,9 @@ def show_selection(record: Record, score: str | None) -> None:
     kept = None
     for title, (noun, pool) in ((title, found) for title, found in pools.items() if found[1]):
         console.print(f"{title}: {counted(len(pool), 'finished ' + noun)}", style="bold")
-        picks = {name: replay.pick(pool, name) for name in ([score] if score else SCORES)}
+        picks = {
+            name: replay.pick(pool, name) for name in ([score] if score else replay.scores(pool[0].runs[0]))
+        }
         marks = {plan.score: " *"}
         rows = [(name + marks.get(name, ""), *_cells(pick, record)) for name, pick in picks.items()]
         show(columns(rows, ("score", "value", "accuracy", "regret", noun, ""), numbers=(1, 2, 3)))

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sweeps.events import Observer, RunCommitted
+from sweeps.execution.combining import combine
 from sweeps.execution.worker import Failure, Job
-from sweeps.record.schema import Run, RunKey
+from sweeps.record.schema import Outcome, Run, RunKey
 from sweeps.record.store import Record
 from sweeps.record.truth import Truth
 from sweeps.search.scheduler import Scheduler
@@ -88,7 +89,8 @@ class Coordinator:
         if self.gave_up:
             log.warning("stopped early, because every run so far has failed in the same way")
             return
-        self.record.set_outcome(self._scheduler.outcome())
+        winners = self._scheduler.outcome().winners | combine(self.record, self.prepared)
+        self.record.set_outcome(Outcome(winners=winners))
         for task in range(len(self.record.plan.tasks)):
             self._delete_checkpoints(self._scheduler.newly_unneeded(task))
         if not self.record.failed_runs():
@@ -116,7 +118,9 @@ class Coordinator:
         failed = {run.key.candidate for run in failures}
         # Whatever runs first: a search's references, or else the grid's arms.
         searching = bool(record.plan.searched_arms)
-        first = {number for number, fixed in record.fixed().items() if fixed.judged == searching}
+        first = {
+            number for number, each in record.fixed().items() if (each.judged if searching else each.final)
+        }
         return (
             len(failures) >= _FAILURES_TO_GIVE_UP
             and failed >= first

@@ -15,12 +15,13 @@ from uda_core.inputs.kinds import create_input
 
 
 def export_runs(record: Record, runs: Sequence[Run], folder: Path) -> Card:
-    """`runs` are of one task, best first. Several make an ensemble."""
+    """`runs` are of one task, best first. Several make an ensemble, as does a combined one."""
     task = record.plan.tasks[runs[0].key.task]
-    return export_model(folder, task.classes, [_finished(record, run) for run in runs])
+    members = [_finished(record, *member) for run in runs for member in record.members(run)]
+    return export_model(folder, task.classes, members, _origin(record, runs[0]))
 
 
-def _finished(record: Record, run: Run) -> FinishedRun:
+def _finished(record: Record, run: Run, weight: float) -> FinishedRun:
     plan, setup = record.plan, record.candidates[run.key.candidate].setup
     task = plan.tasks[run.key.task]
     if not (checkpoint := record.checkpoint(run)):
@@ -35,14 +36,20 @@ def _finished(record: Record, run: Run) -> FinishedRun:
         settings=setup.settings,
         input=create_input(setup.input_on(run.key.task), _columns(columns_file(record.folder, task))),
         checkpoint=checkpoint,
-        origin=Origin(
-            sweep=record.header.id,
-            task=task.name,
-            run=str(run.key),
-            score_name=plan.score,
-            score=run.evaluations[-1].scores[plan.score],
-            oracle=plan.is_oracle,
-        ),
+        origin=_origin(record, run),
+        weight=weight,
+    )
+
+
+def _origin(record: Record, run: Run) -> Origin:
+    plan = record.plan
+    return Origin(
+        sweep=record.header.id,
+        task=plan.tasks[run.key.task].name,
+        run=str(run.key),
+        score_name=plan.score,
+        score=run.evaluations[-1].scores[plan.score],
+        oracle=plan.is_oracle,
     )
 
 

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 
 def _from_format_1(header: Json) -> Json:
-    """In format 1 the backbone belonged to the task, and one code fingerprint served all arms."""
+    """In format 1 the task had the backbone, all arms had one fingerprint, and tables had one scaling."""
     plan = header["plan"]
     inputs = [_input(task.pop("backbone")) for task in plan["tasks"]]
     if all(each == inputs[0] for each in inputs):
@@ -20,6 +20,8 @@ def _from_format_1(header: Json) -> Json:
     setups = [plan["source_only"], *(arm[key] for arm in plan["arms"] for key in ("setup", "paper_setting"))]
     for setup in filter(None, setups):
         setup["inputs"] = inputs
+        if inputs[0]["kind"] == "table":
+            setup["settings"]["column_scaling"] = "source"
 
     shown = plan["presentation"]
     pairs = pairwise(["", *shown["dataset_flags"]])

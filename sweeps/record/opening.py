@@ -4,10 +4,12 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from sweeps.record.defaults import with_stored_defaults
 from sweeps.record.provenance import code_by_arm, this_launch
 from sweeps.record.schema import HEADER, Header, Launch, columns_file, geometry_file, method_file
 from sweeps.record.store import Record, read_header
@@ -32,7 +34,8 @@ def default_folder(planned: Planned) -> Path:
     # An earlier version, with fewer settings, gave the same sweep another name.
     for folder in (named, *sorted(Path("runs").glob(prefix + "[0-9a-f]" * _HASH_DIGITS))):
         with suppress(InputError):
-            if not _changes(read_header(folder), plan, planned.defaults()):
+            header = read_header(folder)
+            if not _changes(header, with_stored_defaults(plan, header.plan), planned.defaults()):
                 return folder
     return named
 
@@ -46,7 +49,7 @@ def reconcile(folder: Path, planned: Planned, *, accept_code_change: bool) -> Pl
         return plan
 
     header = read_header(folder)
-    stored = lay_out(header.plan)
+    stored, plan = lay_out(header.plan), with_stored_defaults(plan, header.plan)
     # Arms do not depend on each other, so more can follow those that are there.
     extends = not stored.lone_search and bool(stored.searched_arms) == bool(plan.searched_arms)
     kept = plan.model_copy(update={"arms": plan.arms[: len(stored.arms)]}) if extends else plan
@@ -59,7 +62,9 @@ def reconcile(folder: Path, planned: Planned, *, accept_code_change: bool) -> Pl
             raise InputError(
                 f"{folder} has --{budget} {before}; ask for as many or more, or choose another --out"
             )
-    if (changed := _changed_code(header.launches[-1], planned)) and not accept_code_change:
+    if (
+        changed := _changed_code(header.launches[-1], replace(planned, plan=plan))
+    ) and not accept_code_change:
         raise InputError(
             f"{changed} has changed since {folder} was last run; choose another --out, "
             "or keep the finished runs and go on with --accept-code-change"

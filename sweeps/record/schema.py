@@ -102,6 +102,8 @@ class Run(BaseModel, validate_by_name=True, serialize_by_alias=True):
     diverged: bool = False
     failure: str | None = None
     """The traceback, if the last attempt raised."""
+    members: dict[int, float] = {}
+    """Of a combined run, which is never trained: the weight of each candidate's run on this task and seed."""
 
     @property
     def step(self) -> int:

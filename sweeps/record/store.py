@@ -115,7 +115,7 @@ class Record:
         return [run for run in self.runs.values() if run.failure]
 
     def steps_done(self) -> int:
-        return sum(run.step for run in self.runs.values())
+        return sum(run.step for run in self.runs.values() if not run.members)
 
     def is_done(self, run: Run) -> bool:
         return not run.diverged and run.step == self.candidates[run.key.candidate].setup.steps
@@ -173,6 +173,21 @@ class Record:
                 path.unlink()
         return run
 
+    def commit_combined(self, key: RunKey, result: Result, members: dict[int, float]) -> None:
+        write_whole(self._file(key, "arrays", result.step), save(result.arrays))
+        commit = Commit(step=result.step, seconds=0, code="", worker="", ended=time.time())
+        self._store(Run(key=key, commits=[commit], evaluations=result.evaluations, members=members))
+
+    def members(self, run: Run) -> list[tuple[Run, float]]:
+        """What a combined run is the mean of, the heaviest first. Any other run is its own only member."""
+        weights = sorted(run.members.items(), key=lambda each: -each[1]) or [(run.key.candidate, 1)]
+        return [(self.run(run.key._replace(candidate=number)), weight) for number, weight in weights]
+
+    def combined_runs(self) -> list[Run]:
+        """The answer on each task, as far as there is one. It is that of the first seed."""
+        seed = self.plan.shown_seeds[0]
+        return [run for run in self.runs.values() if run.members and run.key.seed == seed]
+
     def add_arrays(self, run: Run, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Store more arrays under the run's last step."""
         path = self._file(run.key, "arrays", run.step)
@@ -196,14 +211,20 @@ class Record:
         self.outcome = outcome
 
     def best_runs(self, task: int) -> list[Run]:
-        """A task's finished runs, from the highest score down."""
-        finished = [run for run in self.runs.values() if run.key.task == task and self.is_done(run)]
+        """A task's runs that trained to the end, from the highest score down."""
+        trained = (run for run in self.runs.values() if run.key.task == task and not run.members)
+        finished = filter(self.is_done, trained)
         return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
 
     def _read_candidate(self, path: Path) -> Candidate:
         try:
             stored = json.loads(path.read_bytes())
-            stored["setup"]["inputs"] = self.plan.setup_of(stored["arm"]).inputs
+            of_arm = self.plan.setup_of(stored["arm"])
+            # A migration adds settings to the arms alone.
+            stored["setup"] |= {
+                "inputs": of_arm.inputs,
+                "settings": of_arm.settings | stored["setup"]["settings"],
+            }
             return Candidate.model_validate(stored)
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{path} is damaged") from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from sweeps.reports.comparison import ComparedArm, Comparison
 from sweeps.reports.standings import describe, ranking, rerun_command
 from sweeps.reports.tables import difference_text
+from sweeps.spaces.schema import COMBINED
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,11 @@ class Answer:
 
 
 def featured_arm(comparison: Comparison) -> ComparedArm | None:
-    """The arm to look inside: a search's winner, or else the finished arm with the best score."""
+    """The arm to look inside: the sweep's one answer, or else the finished arm with the best score."""
+    if comparison.plan.combines:
+        return next(
+            (arm for arm in comparison.arms if arm.name == COMBINED and not arm.average.problems), None
+        )
     if comparison.plan.lone_search:
         return comparison.arms[-1] if comparison.arms[-1].candidate else None
     finished = [arm for arm in comparison.arms if not arm.average.problems]
@@ -46,7 +51,7 @@ def _answer_if_all_went_well(comparison: Comparison) -> Answer:
         winner = comparison.arms[-1]
         if winner.candidate:
             setting, command = describe(winner.candidate, plan), rerun_command(winner.candidate, plan)
-            return Answer(_winner_headline(comparison), lines[::-1], setting, command)
+            return Answer(_headline(comparison, winner, winner.name), lines[::-1], setting, command)
         if outcome:
             return Answer("No candidate finished, so there is no winner.", lines[:-1])
         leaders = [describe(each.candidate, plan) for each in ranking(comparison.results)[:1]]
@@ -54,21 +59,21 @@ def _answer_if_all_went_well(comparison: Comparison) -> Answer:
             f"Unfinished. This leads so far: {leaders[0]}" if leaders else "Nothing has been scored yet."
         )
         return Answer(headline, lines[:-1])
+    if plan.combines and (combined := featured_arm(comparison)):
+        shown = [_line(comparison, arm) for arm in (combined, comparison.references[COMBINED])]
+        return Answer(_headline(comparison, combined, "combined answer"), shown)
     return Answer(_verdicts(comparison) if outcome else "Unfinished. This is what is known so far.", lines)
 
 
-def _winner_headline(comparison: Comparison) -> str:
-    winner = comparison.arms[-1]
+def _headline(comparison: Comparison, winner: ComparedArm, title: str) -> str:
     if winner.candidate and winner.candidate.is_baseline:
         return "No candidate scored better than source-only, so it is the winner."
     value, difference = _line(comparison, winner).value, comparison.difference(winner)
     if not comparison.measures_accuracy or difference is None:
         measure = "accuracy" if comparison.measures_accuracy else "label-free score"
-        return f"The {winner.name}'s {measure} is {value}."
+        return f"The {title}'s {measure} is {value}."
     gap = f"{abs(difference.mean):.1f} points {'above' if difference.mean >= 0 else 'below'}"
-    return (
-        f"The {winner.name} reaches {value} on the target, {gap} {comparison.references[winner.name].name}."
-    )
+    return f"The {title} reaches {value} on the target, {gap} {comparison.references[winner.name].name}."
 
 
 def _line(comparison: Comparison, arm: ComparedArm) -> Line:

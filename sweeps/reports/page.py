@@ -17,6 +17,7 @@ from sweeps.reports.charts.papers import requested_figures
 from sweeps.reports.charts.search import search_charts
 from sweeps.reports.classes import class_results
 from sweeps.reports.comparison import Comparison
+from sweeps.reports.remarks import remarks
 from sweeps.reports.results import Results
 from sweeps.reports.searches import SearchSummary
 from sweeps.reports.side_by_side import SideBySide
@@ -78,6 +79,8 @@ def write_report(comparison: Comparison) -> None:
         launches=record.header.launches,
         code=dict.fromkeys(" ".join(dict.fromkeys(each.code.values())) for each in record.header.launches),
         answer=answer(comparison),
+        remarks=remarks(record),
+        members=_members(record),
         table=arm_table(comparison),
         differences=pictures(paired_differences(comparison)),
         requested=pictures(requested_figures(comparison)),
@@ -98,6 +101,16 @@ def write_report(comparison: Comparison) -> None:
         troubles=[run for run in results.all_runs() if run.status in ("failed", "diverged")],
     )
     write_whole(record.folder / "report.html", page)
+
+
+def _members(record: Record) -> dict[str, list[tuple[str, float]]]:
+    """For each task, the arms of the combined answer with their weights."""
+    return {
+        record.plan.tasks[answer.key.task].title: [
+            (record.candidates[run.key.candidate].arm, weight) for run, weight in record.members(answer)
+        ]
+        for answer in record.combined_runs()
+    }
 
 
 def write_side_by_side(records: Sequence[Record], path: Path) -> None:

@@ -55,6 +55,13 @@ class RunResult:
         return bool(self.record.outcome and self.candidate.number in self.record.outcome.winners.values())
 
     @property
+    def weight(self) -> float | None:
+        """Its share of the combined answer, once there is one."""
+        combined = self.record.candidate_in(self.record.plan.rows[-1])
+        members = combined and self.record.run(self.run.key._replace(candidate=combined.number)).members
+        return members.get(self.candidate.number, 0) if members and not self.run.members else None
+
+    @property
     def last_step(self) -> int | None:
         """The step of its last evaluation. None if it has none, or has diverged or failed since."""
         broken = self.run.diverged or self.run.failure
@@ -98,6 +105,7 @@ class RunResult:
             "score_name": self.record.plan.score,
             "target_accuracy": self.accuracy,
             "selected": self.selected,
+            **({"weight": self.weight} if self.record.plan.combines else {}),
             "judged": self.run.key.seed in self.record.plan.judging_seeds,
             "recipe": self.candidate.setup.recipe,
             "backbone": str(self.input),

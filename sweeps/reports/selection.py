@@ -48,6 +48,13 @@ class Replay:
         (recorded,) = (each.scores for each in run.run.evaluations if each.step == step)
         return recorded[name] if name in recorded else SCORES[name](self.outputs(run, step))
 
+    def scores(self, run: RunResult) -> list[str]:
+        """Those that can judge the run. A record of format 1 lacks what `class_fit` needs."""
+        path = geometry_file(self.results.record.folder, run.task, run.input)
+        is_old = not path.exists() or read_geometry(path).target_points is None
+        recorded = run.run.evaluations[-1].scores
+        return [name for name in SCORES if name != "class_fit" or name in recorded or not is_old]
+
     def finished(self, task: int | None = None) -> list[CandidateResult]:
         """Candidates on all tasks, as a search judges them, or one task's runs, as `export` does."""
         if task is None:

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from typing import Literal, get_args, get_origin
 
 from sweeps.spaces.definition import SOURCE_ONLY, Arm, Axis, Point, Setup
 from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written, WrittenArm, WrittenRange
@@ -39,7 +41,7 @@ class ArmResolver:
             if name not in known:
                 raise unknown("setting", name, sorted(known | Options.model_fields.keys()))
         arms = tuple(self._arm(arm) for arm in written)
-        searched = {name for arm in arms for name in arm.axes} | self.assigned.keys()
+        searched = {name for arm in arms for name in arm.axes} | self.space.search.keys() | self.assigned.keys()
         if stray := [name for point in self.space.start for name in point if name not in searched]:
             raise InputError(f"start: {stray[0]!r} is not searched")
         return arms
@@ -108,14 +110,30 @@ class ArmResolver:
             own = self._method(arm).load().settings_class.own_searchable()
             searched |= {name: "" for name in own if name not in searched | fixed}
         pinned = arm.set.keys() | self.assigned.keys()
-        axes = {name: _axis(name, searched[name], setup, schema) for name in searched if name not in pinned}
+        axes = {}
+        for name in (name for name in searched if name not in pinned):
+            choices = self._allowed_choices(name, setup, schema) if _is_default(searched[name]) else []
+            # A setting that the input leaves one choice of has nothing to search.
+            if len(choices) != 1:
+                axes[name] = _axis(name, choices or searched[name], setup, schema)
         if not axes:
             return Arm(name=arm.name, setup=setup, axes={})
         return self._searched_arm(arm, setup, axes, fixed)
 
+    def _allowed_choices(self, name: str, setup: Setup, schema: type[Settings]) -> list[Value]:
+        """Those that suit the input. Empty if the setting is not a choice among words."""
+        kind = schema.model_fields[name].annotation if name in schema.model_fields else None
+        allowed = []
+        for choice in get_args(kind) if get_origin(kind) is Literal else ():
+            with suppress(InputError):
+                self._setup(setup.method, setup.inputs, setup.recipe, setup.overrides | {name: choice})
+                allowed.append(choice)
+        return allowed
+
     def _searched_arm(self, arm: WrittenArm, setup: Setup, axes: dict[str, Axis], fixed: Written) -> Arm:
         method, inputs, schema = setup.method, setup.inputs, self._settings_class(arm)
-        start = tuple(filter(None, (_start(point, axes, setup, schema) for point in self.space.start)))
+        points = [_start(point, axes, setup, schema) for point in self.space.start]
+        start = tuple(point for at, point in enumerate(points) if point and point not in points[:at])
         paper = self._setup(method, inputs, "paper", arm.set | self._protocol() | {"steps": setup.steps})
         # Resolving these also refuses an axis that the input does not allow.
         ends = ({name: end} for name, axis in axes.items() for end in axis.choices or (axis.low, axis.high))
@@ -129,7 +147,13 @@ class ArmResolver:
 
 
 def _never_adapts(arm: Arm) -> bool:
-    return arm.setup.method == SOURCE_ONLY and not any(addon.adapts for addon in possible_addons(arm))
+    settings = arm.setup.settings
+    searches_input = bool(arm.axes.keys() & {"column_scaling", "class_shares"})
+    adapts_input = (
+        settings["column_scaling"] in ("domain", "ranks") or settings["class_shares"] == "estimated"
+    )
+    adapts = searches_input or adapts_input or any(addon.adapts for addon in possible_addons(arm))
+    return arm.setup.method == SOURCE_ONLY and not adapts
 
 
 def possible_addons(arm: Arm) -> list[type[Addon]]:
@@ -143,6 +167,10 @@ def _typed(name: str, written: object, setup: Setup, schema: type[Settings]) -> 
     return value
 
 
+def _is_default(written: object) -> bool:
+    return str(written).lower() in ("", "default")
+
+
 def _axis(name: str, written: object, setup: Setup, schema: type[Settings]) -> Axis:
     if name not in schema.model_fields:
         raise unknown(f"{setup.method} setting", name, schema.model_fields)
@@ -152,7 +180,7 @@ def _axis(name: str, written: object, setup: Setup, schema: type[Settings]) -> A
         return Axis(choices=tuple(dict.fromkeys(_typed(name, choice, setup, schema) for choice in written)))
 
     how = "write {low: 1, high: 10} for a range or [1, 2, 5] for choices"
-    if str(written).lower() in ("", "default") and (own := schema.search_range(name)):
+    if _is_default(written) and (own := schema.search_range(name)):
         written = asdict(own)
     kind = schema.model_fields[name].annotation
     if not isinstance(written, dict) or kind not in (int, float):

@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sweeps.spaces.schema import FigureName, PaperTable
+from sweeps.spaces.schema import COMBINED, FigureName, PaperTable
 from uda_core.datasets.catalogue import Metric
 from uda_core.inputs.spec import InputSpec
 from uda_core.settings import Strict, Value
 
+DEFAULTS_VERSION = 2
+"""Raise it when a release changes a default, so that older records go on with theirs."""
 ORACLE = "oracle"
 SOURCE_ONLY = "source_only"
 Point = dict[str, Value]
@@ -173,6 +175,10 @@ class Definition(Strict):
     seeds: int
     search_seeds: int
     presentation: Presentation
+    combines: bool = False
+    """The answer is a weighted mean of the arms' probabilities."""
+    defaults_version: int = 1
+    """Of the recipes and other defaults that filled in what the user left unsaid."""
 
     @property
     def is_oracle(self) -> bool:
@@ -200,6 +206,10 @@ class Definition(Strict):
         return [*self.arms, *added]
 
     def setup_of(self, arm_name: str) -> Setup:
+        if self.combines and arm_name == COMBINED:
+            first = self.arms[0].setup
+            settings = {"steps": max(arm.setup.steps for arm in self.arms)}
+            return first.model_copy(update={"method": COMBINED, "overrides": {}, "settings": settings})
         return {arm.name: arm.setup for arm in self.all_arms}[arm_name]
 
     def identity(self, defaults: Mapping[str, Point]) -> dict[str, Any]:
@@ -212,7 +222,13 @@ class Definition(Strict):
             facts = {"method": setup.method, "recipe": setup.recipe, "backbone": [*map(str, setup.inputs)]}
             return {**defaults.get(setup.method, {}), **setup.settings, **facts}
 
-        options = Definition.model_fields.keys() - {"tasks", "arms", "source_only", "presentation"}
+        options = Definition.model_fields.keys() - {
+            "tasks",
+            "arms",
+            "source_only",
+            "presentation",
+            "defaults_version",
+        }
         # More samples and seeds extend a sweep. Only several tuned arms depend on `search_seeds` for good.
         free = {"samples", "seeds"} if len(self.arms) > 1 else {"samples", "seeds", "search_seeds"}
         nested = self.model_dump(mode="json", include=options - free) | {

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from sweeps.spaces.definition import SOURCE_ONLY, Arm, Definition, Point, Setup
+from sweeps.spaces.schema import COMBINED
 from uda_core.training.result import evenly_spaced
 
-Role = Literal["arm", "search", "paper", "source_only"]
-"""A candidate is a grid's arm, a point that a search chose, or one of a search's two references."""
+Role = Literal["arm", "search", "paper", "source_only", "combined"]
+"""A candidate is a grid's arm, a point that a search chose, one of its two references, or the arms' mean."""
 # A rung any sooner could not see the losses that a warm-up holds back.
 _PAST_WARMUP = 0.1
 
@@ -129,6 +130,9 @@ def _fixed_candidates(sweep: Definition, lone: bool) -> Iterator[FixedCandidate]
             yield FixedCandidate(
                 arm.name, "paper", title, paper, arm.paper_point, judged=True, final=lone, may_win=may_win
             )
+    if sweep.combines:
+        setup = sweep.setup_of(COMBINED)
+        yield FixedCandidate(COMBINED, "combined", COMBINED, setup, None, judged=False, final=False)
 
 
 def _rows(sweep: Definition, lone_search: bool) -> list[Row]:
@@ -136,7 +140,8 @@ def _rows(sweep: Definition, lone_search: bool) -> list[Row]:
     if lone_search:
         arm, winner = sweep.arms[0].name, "oracle winner" if sweep.is_oracle else "winner"
         return [*rows, Row("paper's setting", arm, "paper"), Row(winner, arm, None)]
-    return rows + [Row(arm.name, arm.name, None if arm.axes else "arm") for arm in sweep.arms]
+    rows += [Row(arm.name, arm.name, None if arm.axes else "arm") for arm in sweep.arms]
+    return [*rows, Row(COMBINED, COMBINED, "combined")] if sweep.combines else rows
 
 
 def _references(sweep: Definition, rows: Sequence[Row], lone_search: bool) -> dict[str, str]:
@@ -147,4 +152,6 @@ def _references(sweep: Definition, rows: Sequence[Row], lone_search: bool) -> di
     if sweep.source_only:
         # The added baseline is compared with whatever the space's first arm is, or else with that arm.
         return written | {first: written.get(others[0], others[0])}
+    if sweep.combines:
+        return written | {COMBINED: next(iter(written.values()), first)}
     return written

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 from sweeps.spaces.arms import ArmResolver
-from sweeps.spaces.definition import ORACLE, SOURCE_ONLY, Definition, PlannedTask, Presentation
+from sweeps.spaces.definition import (
+    DEFAULTS_VERSION,
+    ORACLE,
+    SOURCE_ONLY,
+    Definition,
+    PlannedTask,
+    Presentation,
+)
 from sweeps.spaces.plan import lay_out
 from sweeps.spaces.runs import Planned, prepare_plan
 from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written
@@ -15,6 +22,8 @@ from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
+from uda_core.inputs.kinds import choose_input
+from uda_core.inputs.spec import BackboneChoice
 from uda_core.methods.registry import NamedMethod, find_method
 from uda_core.selection.scores import SCORES
 from uda_core.training.run import RunSpec
@@ -42,6 +51,8 @@ def make_plan(
     if space.score == ORACLE and (blind := [task.name for task in planned_tasks if not task.labelled]):
         raise InputError(f"the oracle score needs target labels, and {blind[0]} has none")
 
+    if space.backbones and not space.backbone and choose_input(tasks[0], BackboneChoice()).backbone:
+        space = space.on_each_backbone()
     resolver = ArmResolver(space, settings, dataset.benchmark.name, tasks, methods)
     arms = resolver.arms()
     modes = {resolver.mode(arm.setup.inputs) for arm in arms}
@@ -65,7 +76,8 @@ def make_plan(
         tasks=planned_tasks,
         arms=arms,
         source_only=resolver.source_only(arms),
-        score=space.score,
+        # class_fit trusts the source's class centres, which a trained backbone soon outgrows.
+        score=space.score or ("class_fit" if modes <= {"frozen", "table"} else "geometry"),
         sampler=space.sampler,
         rungs=tuple(sorted(set(space.rungs))) if searching else (),
         reduction=space.reduction,
@@ -76,6 +88,8 @@ def make_plan(
         samples=space.samples if searching else 0,
         seeds=seeds,
         search_seeds=search_seeds,
+        combines=space.combine,
+        defaults_version=DEFAULTS_VERSION,
         presentation=Presentation(
             space=name,
             description=space.description,
@@ -126,7 +140,7 @@ def _with_flags(
         settings["steps"] = space.steps
     elif space.steps:
         space = space.model_copy(update={"set": space.set | {"steps": space.steps}})
-    if space.score not in (*SCORES, ORACLE):
+    if space.score and space.score not in (*SCORES, ORACLE):
         raise unknown("score", space.score, (*SCORES, ORACLE))
     return space, settings
 

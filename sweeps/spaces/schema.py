@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from uda_core.errors import InputError, unknown
 from uda_core.methods.own import is_file_name, method_name
-from uda_core.selection import DEFAULT_SCORE
 from uda_core.settings import Strict
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -16,6 +15,8 @@ Written = dict[str, Any]
 FigureName = Literal[
     "combined_risk", "a_distance", "pseudo_target_mmd", "step_time", "pseudo_domain_pictures"
 ]
+COMBINED = "combined"
+"""The row that `combine` adds to the table."""
 OWN_SETTINGS = "own"
 """In `search`, it stands for the settings that each arm's method adds."""
 
@@ -38,6 +39,11 @@ def _one_or_more(written: object) -> object:
     return [written] if isinstance(written, str) else written
 
 
+def _short(backbone: str) -> str:
+    """`vit_base_patch32_clip_224.openai` is `clip`, as far as a table's row needs to know."""
+    return next((family for family in ("clip", "dinov2") if f"_{family}" in backbone), backbone)
+
+
 Searched = Annotated[Written, BeforeValidator(_as_mapping)]
 
 
@@ -52,8 +58,8 @@ class Options(Strict):
 
     seed: int = Field(default=0, ge=0, le=2**31)
     """Seeds the search, and is the first of the runs' seeds."""
-    score: str = DEFAULT_SCORE
-    """What decisions go by: a label-free score, or `oracle` for target accuracy."""
+    score: str | None = None
+    """A label-free score or `oracle`. By default `class_fit`, or `geometry` if a backbone is trained."""
     sampler: Literal["tpe", "random"] = "tpe"
     """How candidates are proposed."""
     rungs: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], BeforeValidator(_as_list)] = (0.25, 0.5)
@@ -97,6 +103,7 @@ class Space(Options):
     dataset: str = "digits-mini"
     tasks: str | None = None
     backbone: str | None = None
+    backbones: tuple[str, ...] = ()
     frozen: bool = False
     label: str | None = None
     drop: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = ()
@@ -113,6 +120,7 @@ class Space(Options):
     paper: PaperTable | None = None
     figures: tuple[FigureName, ...] = ()
     ranked: bool = False
+    combine: bool = False
 
     @property
     def written_methods(self) -> list[str]:
@@ -144,6 +152,18 @@ class Space(Options):
             raise InputError(f"the space already has the method {twice[0]}")
         return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})
 
+    def on_each_backbone(self) -> Self:
+        """A copy that has every arm once for each of `backbones`. The first keeps the arms' names."""
+        first, *others = self.backbones
+        arms = [arm.model_copy(update={"backbone": first}) for arm in self.written_arms]
+        names = list(map(_short, others))
+        for backbone, name in zip(others, names if len(set(names)) == len(names) else others, strict=True):
+            arms += [
+                arm.model_copy(update={"backbone": backbone, "name": f"{arm.name} ({name})"})
+                for arm in self.written_arms
+            ]
+        return self.parse(dict(self) | {"arms": arms, "backbones": ()})
+
     @field_validator("tasks", mode="before")
     @classmethod
     def _join_listed_tasks(cls, written: object) -> object:
@@ -157,6 +177,10 @@ class Space(Options):
             raise ValueError("method: is required, at the top or in every arm")
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"arms: two are named {repeated[0]!r}")
+        if self.combine and (self.search or any(arm.search for arm in self.arms) or COMBINED in names):
+            raise ValueError(f"combine: takes arms that search nothing, and none that is called {COMBINED!r}")
+        if self.backbones and any(arm.backbone for arm in self.arms):
+            raise ValueError("backbones: gives every arm each of them, so no arm may name its own")
         for named in (self.reference, *(arm.against for arm in self.arms)):
             if named is not None and named not in names:
                 raise ValueError(str(unknown("arm", named, names or ["(this space lists none)"])))

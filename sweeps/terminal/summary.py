@@ -11,6 +11,7 @@ from rich.text import Text
 from sweeps.events import PlanMade
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
+from sweeps.reports.remarks import remarks
 from sweeps.reports.results import Results
 from sweeps.reports.standings import (
     CandidateResult,
@@ -115,6 +116,10 @@ def show_status(record: Record) -> None:
         _show_arms(results)
     else:
         show(leaders(results))
+    for remark in remarks(record):
+        console.print(remark, style="yellow")
+    if record.combined_runs():
+        console.print(f"To export the combined answer:\n  uda-sweep export {shlex.quote(str(record.folder))}")
     failed = record.failed_runs()
     for run in failed[:_MOST_FAILURES_SHOWN]:
         console.print(f"{run.key} failed: {run.cause}", style="red")

@@ -25,7 +25,9 @@ def test_steps_walk_through_whole_shuffled_passes(rows, size):
 
 def test_a_batch_depends_on_the_seed_the_task_and_the_step_alone(resnet_task):
     def batch(task=resnet_task, seed=0, step=5):
-        return batch_of(TaskData(task, holdout=True, device=CPU), Settings(batch_size=8), seed, step)
+        return batch_of(
+            TaskData(task, Settings(), holdout=True, device=CPU), Settings(batch_size=8), seed, step
+        )
 
     first = batch()
     for other in (batch(seed=1), batch(step=6), batch(resnet_task.model_copy(update={"name": "other"}))):
@@ -37,7 +39,7 @@ def test_a_batch_depends_on_the_seed_the_task_and_the_step_alone(resnet_task):
 
 @pytest.mark.parametrize("holdout", [True, False])
 def test_rows_arrive_with_their_labels_and_validation_rows_only_without_holdout(blobs, holdout):
-    data, seen = TaskData(blobs, holdout=holdout, device=CPU), set()
+    data, seen = TaskData(blobs, Settings(), holdout=holdout, device=CPU), set()
     source, target = (torch.from_numpy(rows.take(range(90))).float() for rows in (data.source, data.target))
     for step in range(9):
         batch = batch_of(data, Settings(batch_size=10, steps=9), 0, step)
@@ -52,7 +54,7 @@ def test_rows_arrive_with_their_labels_and_validation_rows_only_without_holdout(
 
 
 def test_evaluation_gets_every_row_in_order_across_pieces(blobs):
-    data, positions = TaskData(blobs, holdout=True, device=CPU), [*range(90)] * 4
+    data, positions = TaskData(blobs, Settings(), holdout=True, device=CPU), [*range(90)] * 4
     pieces = list(data.in_order(data.target, positions))
     assert len(pieces) > 1
     assert torch.equal(torch.cat(pieces), torch.from_numpy(data.target.take(positions)).float())
@@ -102,7 +104,9 @@ def test_resized_crops_stay_inside_the_image_within_torchvisions_ranges():
 
 def test_augmentation_differs_between_steps_and_between_domains(resnet_task):
     # The same rows on both sides, and a whole pass a step: only the crops can differ.
-    data = TaskData(resnet_task.model_copy(update={"target": resnet_task.source}), holdout=False, device=CPU)
+    data = TaskData(
+        resnet_task.model_copy(update={"target": resnet_task.source}), Settings(), holdout=False, device=CPU
+    )
     first, second = (batch_of(data, Settings(batch_size=36), 0, step) for step in (0, 1))
     source = first.source[first.source_rows.argsort()]
     assert not torch.equal(source, first.target[first.target_rows.argsort()])

@@ -91,7 +91,8 @@ def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
 
 def test_a_large_target_is_scored_on_a_sample_but_predicted_in_full(blobs, monkeypatch):
     monkeypatch.setattr(evaluation, "SCORED_TARGET_ROWS", 1)
-    monkeypatch.setitem(evaluation.SCORES, "geometry", lambda _: 0)
+    for name in ("geometry", "class_fit"):
+        monkeypatch.setitem(evaluation.SCORES, name, lambda _: 0)
     result = small_trainer("dan", blobs).advance(6)
     assert len(result.arrays["6/predictions"]) == 90
     assert result.evaluations[0].scores["infomax"] == pytest.approx(0)
@@ -109,7 +110,7 @@ def test_only_an_unfinished_checkpoint_holds_momentum(blobs):
     for stop in (3, 6):
         trainer.advance(stop)
         sections.append({key.split("/")[0] for key in load(trainer.checkpoint())})
-    assert sections == [{"model", "optimizer", "terms", "step"}, {"model", "step"}]
+    assert sections == [{"model", "optimizer", "terms", "scaler", "step"}, {"model", "scaler", "step"}]
     assert_identical(restored(trainer).method.state_dict(), trainer.method.state_dict())
 
 

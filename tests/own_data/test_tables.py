@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from tests.support.commands import uda_sweep
 from tests.support.runs import prepared_task
 from tests.support.tables import LABELS, NAMES, csv_lines, features, named_columns, write_table
-from uda_core.cache import cache_file
+from uda_core.contract.toy import CPU
 from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.datasets.tables.reader import TableReader
 from uda_core.errors import InputError
-from uda_core.inputs.rows import Rows
+from uda_core.inputs.prepared import TaskData
+from uda_core.settings import Settings
 
 ROWS, CLEAN = features("a"), named_columns("a")
 PATHS = [f"/data/{row}.jpg" for row in range(36)]
@@ -114,8 +115,8 @@ def test_classes_that_look_alike_are_pointed_out(tmp_path):
 
 def prepared(folder):
     (task,) = Dataset(str(folder)).tasks("a:b")
-    ready = prepared_task(task)
-    return task, *(Rows(cache_file(name)).take(range(36)) for name in (ready.source, ready.target))
+    data = TaskData(prepared_task(task), Settings(column_scaling="source"), holdout=False, device=CPU)
+    return task, data.source.first(36), data.target.first(36)
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,11 @@ def test_a_stored_record_gives_the_results_that_it_gave(number, tmp_path):
 @pytest.mark.parametrize("number", range(1, card_schema.FORMAT + 1))
 def test_a_stored_model_predicts(number, tmp_path):
     head = "classifier" if number == 1 else "members.0.classifier"
-    weights = save({f"{head}.weight": np.eye(2, dtype=np.float32), f"{head}.bias": np.zeros(2, np.float32)})
+    tensors = {f"{head}.weight": np.eye(2, dtype=np.float32), f"{head}.bias": np.zeros(2, np.float32)}
     card = json.loads((HERE / f"format{number}/models/lab-field/model.json").read_text())
+    for name in ("mean", "scale") if number > 1 else ():
+        tensors[f"scalers.0.{name}"] = np.array(card["inputs"][0]["preprocessing"][name])
+    weights = save(tensors)
     (tmp_path / "model.safetensors").write_bytes(weights)
     (tmp_path / "model.json").write_text(
         json.dumps(card | {"weights_sha256": hashlib.sha256(weights).hexdigest()})

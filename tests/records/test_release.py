@@ -17,6 +17,7 @@ from sweeps import Model, open_sweep
 from sweeps.record.store import Record
 from tests.support.commands import outcomes, uda_sweep
 from uda_core.methods.registry import METHODS
+from uda_core.training.process import configure_process
 
 RELEASE = "e36686d"
 HERE = Path(__file__).parent
@@ -39,6 +40,8 @@ def stored(tmp_path_factory):
 @pytest.fixture
 def made(stored, tmp_path, monkeypatch):
     """What the release did and printed. The working folder is a copy of all that it left."""
+    # As the release ran. The last digit of a convolution depends on the threads.
+    configure_process(threads=1)
     # Files are replaced and never changed in place, so links keep the originals safe.
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy", copy_function=os.link))
     return json.loads(Path("made.json").read_text())
@@ -55,9 +58,9 @@ def assert_reports_as_it_did(folder, stored):
         derived.unlink()
     succeed(f"report {folder}")
     for name in ("results", "history"):
-        then = parquet.read_table(stored / folder / f"{name}.parquet").to_pylist()
-        assert parquet.read_table(folder / f"{name}.parquet").to_pylist() == then
-        assert getattr(open_sweep(folder), name).to_pylist() == then
+        then = parquet.read_table(stored / folder / f"{name}.parquet")
+        for now in (parquet.read_table(folder / f"{name}.parquet"), getattr(open_sweep(folder), name)):
+            assert now.select(then.column_names).to_pylist() == then.to_pylist()
     for name in ("tables/arms.md", "tables/arms.tex", "tables/arms.csv", "sweep.json"):
         assert (folder / name).read_bytes() == (stored / folder / name).read_bytes()
 
@@ -66,7 +69,7 @@ def assert_reports_as_it_did(folder, stored):
 def test_a_record_reports_as_it_did(made, stored, name):
     assert_reports_as_it_did(Path("records", name), stored)
     for verb, printed in made["printed"][name].items():
-        assert succeed(f"{verb} records/{name}") == printed
+        assert succeed(f"{verb} records/{name}").startswith(printed)
 
 
 @pytest.mark.parametrize("name", RECORDS)
@@ -74,7 +77,9 @@ def test_a_finished_record_takes_its_own_command_and_trains_nothing(made, name):
     before = Record(Path("records", name))
     succeed(f"{made['commands'][name]} --out {before.folder} --accept-code-change")
     after = Record(before.folder)
-    assert (after.runs, after.candidates, after.outcome) == (before.runs, before.candidates, before.outcome)
+    assert (after.runs, after.outcome, after.plan.score) == (before.runs, before.outcome, "geometry")
+    for then, now in zip(before.candidates, after.candidates, strict=True):
+        assert then.setup.settings.items() <= now.setup.settings.items()
 
 
 @pytest.mark.parametrize("name", [*RECORDS, "search-ensemble", "own-ensemble", "frozen-ensemble", *METHODS])
@@ -95,7 +100,8 @@ def test_an_unfinished_record_goes_on_to_the_end_that_it_would_have_had(made, st
     assert "--accept-code-change" in uda_sweep(*command.split()).output
 
     assert "starts again" not in succeed(f"{command} --accept-code-change")
-    assert outcomes(folder) == outcomes(Path("records", name))
+    newer_scores = {"class_fit"}
+    assert outcomes(folder, newer_scores) == outcomes(Path("records", name))
     runs = Record(folder).runs
     assert all(runs[key].commits[: len(commits)] == commits for key, commits in started.items())
     assert "Resuming" in succeed(command)

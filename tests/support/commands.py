@@ -42,9 +42,11 @@ def uda_sweep(*words, page=False):
     return Finished(stop.value.code or 0, output.getvalue())
 
 
-def outcomes(folder):
+def outcomes(folder, scores_left_out=()):
     """All that a sweep's runs found, without their timings."""
-    runs = Record(folder).runs
-    return {
-        key: [(each.step, each.scores, each.terms) for each in run.evaluations] for key, run in runs.items()
-    }
+
+    def found(evaluation):
+        scores = {name: value for name, value in evaluation.scores.items() if name not in scores_left_out}
+        return evaluation.step, scores, evaluation.terms
+
+    return {key: list(map(found, run.evaluations)) for key, run in Record(folder).runs.items()}

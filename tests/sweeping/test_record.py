@@ -92,7 +92,7 @@ def test_a_record_from_before_a_new_setting_resumes_while_that_has_its_default(t
     train()
     (folder,) = (tmp_path / "runs").iterdir()
     new_setting()
-    assert "arms.mdd.smoothing was 0, now 0.1" in train("--out", folder, "--set", "smoothing=0.1").output
+    assert "arms.mdd.smoothing was 0.0, now 0.1" in train("--out", folder, "--set", "smoothing=0.1").output
     assert "Resuming from 8 steps" in train("--seeds", 2).output
     assert list((tmp_path / "runs").iterdir()) == [folder]
     assert Record(folder).plan.arms[0].setup.settings["smoothing"] == 0

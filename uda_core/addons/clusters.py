@@ -14,7 +14,7 @@ from uda_core.errors import InputError
 from uda_core.inputs.spec import Mode
 from uda_core.methods.base import outputs
 from uda_core.methods.step import Batch
-from uda_core.selection.geometry import Matrix, unit
+from uda_core.selection.vectors import Matrix, unit
 from uda_core.settings import Search, Strict
 
 _STEPS_BETWEEN_FITS = 50
@@ -71,7 +71,7 @@ class Clusters(SelfTraining):
         if len(geometry.target) == len(data.target):
             places, pulls = geometry.places[rows.numpy()], self._anchor_pulls[rows.numpy()]
         else:
-            projected = geometry.project(data.target.take(rows.tolist()))
+            projected = geometry.project(data.plain_target.take(rows.tolist()))
             places, pulls = geometry.place(projected), self._pulls(projected)
         labels = (places @ self.state["centres"].cpu().numpy().T + pulls).argmax(1)
         return torch.from_numpy(labels).to(data.device, non_blocking=True)
@@ -80,4 +80,7 @@ class Clusters(SelfTraining):
         """For each row and class, a bonus that grows with the row's likeness to that class's source rows."""
         similarities, classes = self._source @ projected.T, range(self.data.task.classes)
         nearest = [similarities[self._source_labels == label].max(0, initial=0) for label in classes]
-        return np.asarray(_PULL_OF_SOURCE * np.transpose(nearest), np.float32)
+        pulls = _PULL_OF_SOURCE * np.transpose(nearest)
+        if self.data.shares is not None:
+            pulls = pulls + np.log(self.data.shares) / _SHARPNESS
+        return np.asarray(pulls, np.float32)

@@ -40,12 +40,13 @@ class Layer(BaseModel):
 
 
 class Member(BaseModel):
-    """One run's network. Its weights are `members.N.*`."""
+    """One run's network. Its weights are `members.N.*`, and its input is scaled by `scalers.N.*`."""
 
     method: str
     origin: Origin
     input: int
     """Its place in the card's `inputs`."""
+    weight: float = 1
     layers: list[Layer] | None = None
     """What follows the backbone. None for a user's method, whose own file builds the layers."""
     settings: dict[str, bool | int | float | str] = {}
@@ -56,8 +57,8 @@ class Card(BaseModel):
     format: int = FORMAT
     classes: tuple[str, ...]
     origin: Origin
-    """That of the first member, which scored best."""
+    """That of the first member, which scored best, or of the combined run that the members make up."""
     inputs: list[StoredInput]
     members: list[Member]
-    """The model gives the mean of their probabilities."""
+    """The model gives the weighted mean of their probabilities."""
     weights_sha256: str = ""

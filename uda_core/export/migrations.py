@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
+import torch
 from torch import Tensor
 
 Json = dict[str, Any]
@@ -30,6 +31,11 @@ def _from_format_1(card: Json, weights: Weights) -> tuple[Json, Weights]:
             prefix = f"members.{number}."
             names = [name.removeprefix(prefix) for name in renamed if name.startswith(prefix)]
             members.append(member | {"layers": _chain("encoder.1", names, relu_last=True) + _head(names)})
+    for number in range(len(members)) if kind == "table" else ():
+        for name in ("mean", "scale"):
+            renamed[f"scalers.{number}.{name}"] = torch.tensor(
+                card["preprocessing"][name], dtype=torch.float64
+            )
     inputs = [{"kind": kind, "backbone": backbone, "preprocessing": card["preprocessing"]}]
     return card | {"format": 2, "inputs": inputs, "members": members}, renamed
 

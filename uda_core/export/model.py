@@ -14,6 +14,7 @@ from uda_core.export import layers
 from uda_core.export.card import Member
 from uda_core.export.folder import own_method_file, read_model
 from uda_core.inputs.kinds import KINDS
+from uda_core.inputs.scaling import Scaler
 from uda_core.methods.base import TaskSize
 from uda_core.methods.own import OwnMethod
 from uda_core.models.backbones import Backbone
@@ -54,7 +55,8 @@ class Model(nn.Module):
         steps = zip(self._inputs, self.frozen, batches, strict=True)
         inputs = [kind.to_inputs(frozen(batch)) for kind, frozen, batch in steps]
         members = zip(self.card.members, self.members, strict=True)
-        return torch.stack([network(inputs[member.input]).softmax(1) for member, network in members]).mean(0)
+        terms = [member.weight * network(inputs[member.input]).softmax(1) for member, network in members]
+        return torch.stack(terms).sum(0) / sum(member.weight for member in self.card.members)
 
     @torch.inference_mode()
     def predict(self, inputs: str | PathLike[str]) -> pa.Table:
@@ -84,10 +86,11 @@ class Model(nn.Module):
             own_weights = _under(f"members.{number}.", weights)
             backbone = self._inputs[member.input].trained_backbone(widths[member.input], None)
             if member.layers is None:
-                self.members.append(self._own_network(member, backbone, own_weights))
+                network = self._own_network(member, backbone, own_weights)
             else:
                 backbone.load_state_dict(_under("encoder.0.", own_weights))
-                self.members.append(nn.Sequential(backbone, layers.build(member.layers, own_weights)))
+                network = nn.Sequential(backbone, layers.build(member.layers, own_weights))
+            self.members.append(nn.Sequential(Scaler(_under(f"scalers.{number}.", weights)), network))
 
     def _own_network(self, member: Member, backbone: Backbone, weights: Mapping[str, Tensor]) -> nn.Module:
         path = own_method_file(self._folder, member.method)
@@ -97,7 +100,7 @@ class Model(nn.Module):
                 "if you trust that file, add --trust-code (in Python, trust_code=True)"
             )
         method_class = OwnMethod.read(path).load()
-        settings_class = run_settings_class(method_class)
+        settings_class = run_settings_class(method_class, to_train=False)
         # A setting that has since left uda-sweep cannot be one that the user's file declares.
         known = {name: member.settings[name] for name in member.settings.keys() & settings_class.model_fields}
         method = method_class(settings_class.parse(known), backbone, TaskSize(len(self.card.classes), 1, 1))

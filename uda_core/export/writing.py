@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from safetensors.torch import load
 from torch import Tensor, nn
 
 from uda_core.addons.registry import run_settings_class
+from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.export.card import Card, Layer, Member, Origin, StoredInput
 from uda_core.export.folder import own_method_file, write_model
 from uda_core.export.layers import describe
 from uda_core.files import write_whole
 from uda_core.inputs.base import Input
+from uda_core.inputs.scaling import Scaler
 from uda_core.methods.base import PREDICTING, TaskSize
 from uda_core.methods.registry import METHODS
 from uda_core.models.backbones import Backbone
@@ -29,9 +32,10 @@ class FinishedRun:
     input: Input
     checkpoint: bytes
     origin: Origin
+    weight: float
 
 
-def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[FinishedRun]) -> Card:
+def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[FinishedRun], origin: Origin) -> Card:
     """`runs` are of one task, best first. Several make an ensemble."""
     inputs, members = list(dict.fromkeys(run.input for run in runs)), []
     weights: dict[str, Tensor] = {}
@@ -41,16 +45,26 @@ def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[Finished
     for number, run in enumerate(runs):
         state = section(load(run.checkpoint), "model")
         weights |= {f"members.{number}.{name}": state[name] for name in state if name.startswith(PREDICTING)}
+        weights |= _scaler(run).state_dict(prefix=f"scalers.{number}.")
         layers, settings = (None, run.settings) if run.own_source else (_layers(run, len(classes)), {})
+        known = {"method": run.method, "origin": run.origin, "weight": run.weight}
         built = {"input": inputs.index(run.input), "layers": layers, "settings": settings}
-        members.append(Member.model_validate({"method": run.method, "origin": run.origin, **built}))
+        members.append(Member.model_validate(known | built))
     stored = [StoredInput(kind=each.kind, **each.model_dump(mode="json")) for each in inputs]
-    card = Card(classes=classes, origin=runs[0].origin, inputs=stored, members=members)
+    card = Card(classes=classes, origin=origin, inputs=stored, members=members)
     write_model(folder, card, weights)
     for run in runs:
         if run.own_source:
             write_whole(own_method_file(folder, run.method), run.own_source)
     return card
+
+
+def _scaler(run: FinishedRun) -> Scaler:
+    stored, columns = section(load(run.checkpoint), "scaler"), run.input.preprocessing
+    if not stored and isinstance(columns, ColumnFormat):
+        # A run of record format 1.
+        return Scaler.of(mean=np.array(columns.mean), scale=np.array(columns.scale))
+    return Scaler(stored)
 
 
 def _layers(run: FinishedRun, classes: int) -> list[Layer]:

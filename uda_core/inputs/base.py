@@ -1,6 +1,6 @@
 """What a kind of input must do. Preparing, training and predicting all go through these methods.
 
-    read -> batches -> frozen_network -> [the cache] -> to_inputs -> trained_backbone -> a method's layers
+    read -> batches -> frozen_network -> [the cache] -> a scaler -> to_inputs -> trained_backbone -> a method
 
 Preparing does the steps before the cache, and training those after it. An exported model does them all.
 """
@@ -20,7 +20,7 @@ from uda_core.datasets.task import Task
 from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
 from uda_core.models.backbones import Backbone
 from uda_core.models.spec import BackboneSpec
-from uda_core.settings import Settings, Strict
+from uda_core.settings import ColumnScaling, Settings, Strict
 
 BATCH = 32
 """Rows that are read at a time."""
@@ -40,6 +40,8 @@ class Input(Strict, ABC):
     has_frozen_network: ClassVar[bool] = False
     may_be_measurements: ClassVar[bool] = False
     """Its columns may be a few measurements, which the score treats differently from learned features."""
+    plain_scaling: ClassVar[ColumnScaling] = "none"
+    """The scaling under which distances between its rows mean something."""
 
     backbone: BackboneSpec | None = None
     preprocessing: Strict
@@ -103,6 +105,14 @@ class Input(Strict, ABC):
     def trained_backbone(self, width: int, weights: str | None) -> Backbone:
         """The start of a method's encoder. Rows of `width` features need no layers here."""
         return Backbone(nn.Identity(), width)
+
+    @property
+    def knows_words(self) -> bool:
+        return False
+
+    def name_directions(self, classes: Sequence[str]) -> NDArray[Any]:
+        """If it knows words: a row for each class, whose product with that class's cached rows is largest."""
+        raise NotImplementedError
 
     def for_geometry(self) -> "Input | None":
         """An input whose frozen network shows which cached rows are alike. None if the rows show it."""

@@ -1,11 +1,16 @@
 """Images as the features of a frozen backbone, which are computed once and cached."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from uda_core.inputs.augment import to_inputs
 from uda_core.inputs.images import ImageInput
 from uda_core.inputs.spec import Mode
+from uda_core.models import clip
 from uda_core.models.backbones import Backbone, build_backbone
 from uda_core.models.spec import PixelFormat
 from uda_core.seeding import seed_torch
@@ -42,3 +47,10 @@ class FrozenInput(ImageInput):
             # A backbone with random weights must be the same one wherever it is built.
             seed_torch(torch.device("cpu"), "frozen backbone")
             return _FrozenBackbone(build_backbone(self.backbone, weights), self.preprocessing).eval()
+
+    @property
+    def knows_words(self) -> bool:
+        return clip.has_text_tower(self.backbone)
+
+    def name_directions(self, classes: Sequence[str]) -> NDArray[Any]:
+        return clip.name_directions(self.backbone, classes).numpy()

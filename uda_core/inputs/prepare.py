@@ -1,4 +1,4 @@
-"""Filling the cache for a task: its rows, its source's labels and its geometry."""
+"""Filling the cache for a task: its rows, its source's labels, and the geometry that judges its runs."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,10 +14,13 @@ from uda_core.datasets.splits import source_split
 from uda_core.datasets.task import Task
 from uda_core.errors import MOST_NAMES_LISTED, InputError, UnreadableRows
 from uda_core.inputs.base import BATCH, Extractor, Input
+from uda_core.inputs.naming import prepare_names
 from uda_core.inputs.prepared import PreparedTask
 from uda_core.inputs.rows import Rows, write_rows
+from uda_core.inputs.scaled import Scaled, scale_domains
 from uda_core.progress import tracked
 from uda_core.selection.geometry import ANCHORS, GEOMETRY_VERSION, NARROW_COLUMNS, Geometry
+from uda_core.selection.vectors import flat
 
 log = logging.getLogger(__name__)
 _LABELS_VERSION = 1
@@ -46,6 +49,7 @@ def _prepared(task: Task, kind: Input, extractor: MakeExtractor) -> PreparedTask
         target=target,
         target_test=_rows_name(task.target_test, kind) if task.target_test else None,
         geometry=prepare_geometry(kind, source, labels, target, extractor),
+        named_target=prepare_names(kind, task.source.classes, source, labels, target),
     )
 
 
@@ -100,17 +104,23 @@ def prepare_geometry(kind: Input, source: str, labels: str, target: str, extract
     """`source`, `labels` and `target` are names in the cache, as is the result."""
     frozen = kind.for_geometry()
 
-    def anchors(name: str) -> NDArray[Any]:
-        rows = Rows(cache_file(_prepare_anchor_features(name, frozen, extractor) if frozen else name))
-        return rows.take(range(len(rows))[:ANCHORS])
+    def anchors(name: str, scaled: Scaled) -> NDArray[Any]:
+        return scaled.rows(_prepare_anchor_features(name, frozen, extractor) if frozen else name).first(
+            ANCHORS
+        )
 
     def write(path: Path) -> None:
-        source_rows, target_rows = anchors(source), anchors(target)
-        classes = Rows(cache_file(labels)).take(range(len(source_rows)))[:, 0]
+        scalings = scale_domains(kind, kind.plain_scaling, source, target)
+        source_rows, target_rows = map(anchors, (source, target), scalings)
+        annotations = Rows(cache_file(labels))
+        classes, in_validation = annotations.first(ANCHORS).T
         geometry = Geometry.fit(source_rows, classes, target_rows)
         if kind.may_be_measurements and source_rows.shape[1] <= NARROW_COLUMNS:
             geometry = geometry.with_voters(source_rows, target_rows)
-        geometry.write(path)
+        count, trained = annotations.first(len(annotations))[:, 0].max() + 1, in_validation == 0
+        geometry.with_classes(flat(source_rows[trained]), classes[trained], flat(target_rows), count).write(
+            path
+        )
 
     key = (source, labels, target, frozen and (frozen.cache_version, frozen.cache_key))
     return cached(cache_name("geometry/{}.safetensors", *key, version=GEOMETRY_VERSION), write)

@@ -1,15 +1,19 @@
 """A task as training sees it. Target labels are not part of it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from uda_core.cache import cache_file
 from uda_core.inputs.base import Input
 from uda_core.inputs.rows import Rows
+from uda_core.inputs.scaled import scale_domains
 from uda_core.selection.geometry import read_geometry
-from uda_core.settings import Strict
+from uda_core.selection.shares import row_weights
+from uda_core.settings import Settings, Strict
 
 
 class PreparedTask(Strict):
@@ -25,31 +29,51 @@ class PreparedTask(Strict):
     target: str
     target_test: str | None
     geometry: str
+    named_target: str | None = None
+    """Each target row's class by the classes' names alone, if those are to be trusted."""
 
     @property
     def files(self) -> list[str]:
         names = (self.weights, self.source, self.source_labels, self.target, self.target_test, self.geometry)
-        return [name for name in names if name]
+        return [name for name in (*names, self.named_target) if name]
 
 
 class TaskData:
     """A prepared task's files, opened for one run."""
 
-    def __init__(self, task: PreparedTask, *, holdout: bool, device: torch.device) -> None:
+    def __init__(
+        self, task: PreparedTask, settings: Settings, *, holdout: bool, device: torch.device
+    ) -> None:
         self.task = task
         self.device = device
-        self.source = Rows(cache_file(task.source))
-        self.target = Rows(cache_file(task.target))
-        self.target_test = Rows(cache_file(task.target_test)) if task.target_test else None
         self.geometry = read_geometry(cache_file(task.geometry))
-        annotations = Rows(cache_file(task.source_labels)).take(range(len(self.source)))
-        self.labels, in_validation = torch.from_numpy(annotations).unbind(1)
-        everything = torch.arange(len(self.source))
+        annotations = Rows(cache_file(task.source_labels))
+        self.labels, in_validation = torch.from_numpy(annotations.first(len(annotations))).unbind(1)
+        everything = torch.arange(len(self.labels))
         self.validation_rows = everything[in_validation == 1]
         self.training_rows = everything[in_validation == 0] if holdout else everything
 
+        self.shares = self.geometry.shares if settings.class_shares == "estimated" else None
+        """The shares of the classes among the source rows that are drawn. None takes them as they come."""
+        weights, self.cumulative_weights = None, None
+        if self.shares is not None:
+            weights, trained = np.zeros(len(everything)), self.training_rows.numpy()
+            weights[trained] = row_weights(self.labels.numpy()[trained], self.shares)
+            self.cumulative_weights = torch.from_numpy(weights[trained].cumsum())
+        source, target = scale_domains(task.input, settings.column_scaling, task.source, task.target, weights)
+        self.source, self.target = source.rows(task.source), target.rows(task.target)
+        self.target_test = target.rows(task.target_test) if task.target_test else None
+        self.target_scaler = target.scaler
+
+    @cached_property
+    def plain_target(self) -> Rows:
+        """The target's rows as the geometry was fitted to them."""
+        task = self.task
+        _, target = scale_domains(task.input, task.input.plain_scaling, task.source, task.target)
+        return target.rows(task.target)
+
     def take(self, rows: Rows, positions: Sequence[int]) -> Tensor:
-        """Rows as they are cached, on the run's device."""
+        """Rows on the run's device."""
         return torch.from_numpy(rows.take(positions)).to(self.device, non_blocking=True)
 
     def in_order(self, rows: Rows, positions: Sequence[int]) -> Iterator[Tensor]:

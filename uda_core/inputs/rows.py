@@ -1,7 +1,7 @@
 """Prepared rows as memory-mapped Arrow files."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -50,3 +50,11 @@ class Rows:
     def take(self, positions: Iterable[int]) -> NDArray[Any]:
         size = len(self._chunks[0])
         return np.array([self._chunks[position // size][position % size] for position in positions])
+
+    def first(self, count: int) -> NDArray[Any]:
+        """A random sample, as rows are ordered by a hash of their content."""
+        return self.take(range(len(self))[:count])
+
+    def batches(self, size: int) -> Iterator[NDArray[Any]]:
+        positions = range(len(self))
+        return (self.take(positions[start : start + size]) for start in positions[::size])

@@ -1,4 +1,4 @@
-"""A table's columns, standardised by the source's statistics."""
+"""A table's columns. They are cached as written, and each run scales them in its own way."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,8 +20,9 @@ from uda_core.models.backbones import Backbone
 class TableInput(Input):
     kind = "table"
     cache_folder = "tables"
-    cache_version = 1
+    cache_version = 2
     may_be_measurements = True
+    plain_scaling = "source"
 
     preprocessing: ColumnFormat
 
@@ -51,7 +52,7 @@ class TableInput(Input):
     def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
         assert isinstance(reader, TableReader)
         for start in range(0, len(positions), BATCH):
-            yield self.preprocessing.standardised(reader.values[positions[start : start + BATCH]])
+            yield reader.values[positions[start : start + BATCH]]
 
     def width(self, frozen: Backbone | None) -> int:
         return self.preprocessing.width

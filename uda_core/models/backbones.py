@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from uda_core.cache import cache_file
 from uda_core.errors import InputError, unknown
-from uda_core.models import digit_nets
+from uda_core.models import clip, digit_nets
 from uda_core.models.spec import DIGIT_FORMATS, BackboneSpec, PixelFormat
 
 
@@ -61,7 +61,8 @@ def timm_network(spec: BackboneSpec, *, download: bool) -> nn.Module:
 
     config = timm.get_pretrained_cfg(spec.name)
     size = spec.image_size if config and config.fixed_input_size else None
-    return timm.create_model(spec.name, pretrained=download, num_classes=0, img_size=size)
+    file = {"hf_hub_filename": clip.WEIGHTS_FILE} if clip.has_text_tower(spec) else None
+    return timm.create_model(spec.name, download, pretrained_cfg_overlay=file, num_classes=0, img_size=size)
 
 
 def build_backbone(spec: BackboneSpec, weights: str | None) -> Backbone:

@@ -14,30 +14,23 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from uda_core.errors import InputError
+from uda_core.selection.discriminants import discriminants
+from uda_core.selection.shares import estimate_shares
+from uda_core.selection.vectors import Matrix, flat, nearest, neighbours, principal_axes, standardised, unit
 
-Matrix = NDArray[np.float32]
-GEOMETRY_VERSION = 1
+GEOMETRY_VERSION = 2
 """Part of the cache key. Raise it whenever a geometry would come out differently."""
 ANCHORS = 4096
 NARROW_COLUMNS = 127
 """A table with at most this many columns is taken to hold measurements, and not a network's features."""
 _DIMENSIONS = 256
 _NEIGHBOURS = 5
-
-
-def unit(rows: NDArray[Any]) -> Matrix:
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12), np.float32)
+_PLAIN_DIMENSIONS, _PLAIN_NEIGHBOURS = 100, 10
 
 
 def _evened(rows: NDArray[Any]) -> Matrix:
     """A square root stops a few large features from deciding every distance."""
-    flat = rows.reshape(len(rows), -1).astype(np.float32)
-    return unit(np.sign(flat) * np.sqrt(np.abs(flat)))
-
-
-def _nearest(similarities: Matrix, count: int) -> NDArray[np.intp]:
-    count = min(count, similarities.shape[1])
-    return np.argpartition(-similarities, count - 1, axis=1)[:, :count]
+    return unit(np.sign(flat(rows)) * np.sqrt(np.abs(flat(rows))))
 
 
 @dataclass(frozen=True)
@@ -52,6 +45,13 @@ class Geometry:
     """For each target anchor, the nearest others."""
     voters: NDArray[np.integer] | None = None
     """Of a narrow table only: for each source anchor, the nearest target anchors by plain distance."""
+    shares: NDArray[np.float64] | None = None
+    """The estimated share of each class in the target. Records of format 1 lack this and the rest."""
+    class_centres: Matrix | None = None
+    target_points: Matrix | None = None
+    """The source's classes and the target's anchors, in the directions that tell those classes apart."""
+    plain_neighbours: NDArray[np.integer] | None = None
+    """For each target anchor, the nearest others once the columns are standardised."""
 
     @classmethod
     def fit(cls, source: NDArray[Any], source_labels: NDArray[np.integer], target: NDArray[Any]) -> Self:
@@ -66,15 +66,25 @@ class Geometry:
         # Half-way to whitening. All the way would blow up the noise in the weakest directions.
         axes = axes.T / np.sqrt(spreads.clip(min=1e-3 * spreads[0] + 1e-12))
         source, target = unit((source - source.mean(0)) @ axes), unit((target - mean) @ axes)
-        similarities = target @ target.T
-        np.fill_diagonal(similarities, -np.inf)
-        neighbours = _nearest(similarities, min(_NEIGHBOURS, max(1, len(target) - 1)))
-        return cls(mean, axes, source, source_labels, target, neighbours)
+        return cls(mean, axes, source, source_labels, target, neighbours(target, _NEIGHBOURS))
 
     def with_voters(self, source: NDArray[Any], target: NDArray[Any]) -> Self:
         """A copy that has `voters`. `source` and `target` are the rows that it was fitted to."""
         closeness = source @ target.T - np.square(target).sum(1) / 2
-        return replace(self, voters=_nearest(closeness, _NEIGHBOURS))
+        return replace(self, voters=nearest(closeness, _NEIGHBOURS))
+
+    def with_classes(self, source: Matrix, labels: NDArray[np.integer], target: Matrix, classes: int) -> Self:
+        """A copy with all that needs the source's labels. `source` must lack the held-out rows."""
+        found, own = discriminants(source, labels, target, classes), standardised(target, target)
+        return replace(
+            self,
+            shares=estimate_shares(source, labels, target, found),
+            class_centres=found.centres,
+            target_points=found.target - found.target.mean(0),
+            plain_neighbours=neighbours(
+                unit(own @ principal_axes(own, _PLAIN_DIMENSIONS)), _PLAIN_NEIGHBOURS
+            ),
+        )
 
     def write(self, path: Path) -> None:
         parts = {
@@ -95,7 +105,7 @@ class Geometry:
 
     def place(self, projected: Matrix) -> Matrix:
         """Move projected rows towards their nearest anchors, as `places` moves the anchors."""
-        return unit(projected + self.target[_nearest(projected @ self.target.T, _NEIGHBOURS + 1)].mean(1))
+        return unit(projected + self.target[nearest(projected @ self.target.T, _NEIGHBOURS + 1)].mean(1))
 
 
 @lru_cache(maxsize=16)

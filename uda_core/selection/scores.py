@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
 
-from uda_core.selection.geometry import Geometry, unit
+from uda_core.selection.fit import fit, neighbour_agreement
+from uda_core.selection.geometry import Geometry
+from uda_core.selection.vectors import unit
 
 # Scores need no more rows than this, and evaluating more would only cost time.
 SCORED_VALIDATION_ROWS = 5000
@@ -27,6 +29,11 @@ class Outputs:
     @property
     def target_probabilities(self) -> NDArray[np.float64]:
         return np.asarray(softmax(self.target_logits.astype(np.float64), axis=1))
+
+
+def class_fit(outputs: Outputs) -> float:
+    """Do the predicted classes lie as the source's do, and keep the target's neighbours together?"""
+    return fit(outputs.target_logits.argmax(1), [outputs.geometry])
 
 
 def geometry(outputs: Outputs) -> float:
@@ -50,9 +57,7 @@ def geometry(outputs: Outputs) -> float:
     one_hot = (predicted == np.arange(classes)[:, None]).astype(np.float32)
     sizes = one_hot.sum(1)
 
-    chance = np.square(sizes / len(predicted)).sum()
-    alike = (predicted[space.neighbours] == predicted[:, None]).mean()
-    agreement = (alike - chance) / (1 - chance) if chance < 1 else 0
+    agreement = neighbour_agreement(predicted, space.neighbours)
     tightness = np.linalg.norm(one_hot @ space.places, axis=1).sum() / len(predicted)
     nearest = np.where(sizes > 0, space.source @ unit(one_hot @ space.target).T, -np.inf).argmax(1)
     return float(agreement + tightness + (nearest == space.source_labels).mean()) / 3
@@ -109,5 +114,6 @@ def bnm(outputs: Outputs) -> float:
 
 
 SCORES: dict[str, Callable[[Outputs], float]] = {
-    score.__name__: score for score in (geometry, class_ami, source_accuracy, entropy, infomax, bnm)
+    score.__name__: score
+    for score in (class_fit, geometry, class_ami, source_accuracy, entropy, infomax, bnm)
 }

@@ -25,10 +25,19 @@ def sample_rows(rows: int, size: int, step: int, *stream: object) -> Tensor:
     return torch.cat(pieces)[:size]
 
 
+def weighted_rows(cumulative_weights: Tensor, size: int, *stream: object) -> Tensor:
+    """`size` positions, each drawn in proportion to its weight."""
+    draws = torch.rand(size, dtype=torch.float64, generator=generator(*stream)) * cumulative_weights[-1]
+    return torch.searchsorted(cumulative_weights, draws)
+
+
 def draw_batch(data: TaskData, settings: Settings, seed: int, step: int) -> tuple[Batch, torch.Generator]:
     """The step's batch, and the random stream that augmented it, for add-ons to go on with."""
     stream, augment = (seed, data.task.name), data.task.input.augment
-    source_rows = sample_rows(len(data.training_rows), settings.batch_size, step, *stream, "source")
+    if data.cumulative_weights is None:
+        source_rows = sample_rows(len(data.training_rows), settings.batch_size, step, *stream, "source")
+    else:
+        source_rows = weighted_rows(data.cumulative_weights, settings.batch_size, step, *stream, "source")
     target_rows = sample_rows(len(data.target), settings.batch_size, step, *stream, "target")
     in_source = data.training_rows[source_rows]
     random = generator(*stream, "crops", step)

@@ -19,7 +19,9 @@ _IGNORED = (
     *("uda_core.cache", "uda_core.errors", "uda_core.progress"),
 )
 # What the other modules of `datasets` do shows in the hashes of the rows, which a record compares anyway.
-_DATASETS = tuple(f"uda_core.datasets.{name}" for name in ("images", "splits", "tables.format"))
+_DATASETS = tuple(
+    f"uda_core.datasets.{name}" for name in ("images", "splits", "tables.format", "tables.fences")
+)
 
 
 def code_fingerprint(parts: Iterable[type], own_source: str = "") -> str:

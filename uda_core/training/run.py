@@ -2,7 +2,6 @@
 
 from uda_core.inputs.prepared import PreparedTask
 from uda_core.methods.registry import NamedMethod
-from uda_core.selection import DEFAULT_SCORE
 from uda_core.settings import Strict, Value
 
 
@@ -11,7 +10,7 @@ class RunSpec(Strict):
     settings: dict[str, Value]
     task: PreparedTask
     seed: int = 0
-    score: str = DEFAULT_SCORE
+    score: str = "geometry"
     """The score that decisions go by."""
     holdout: bool = True
     """Keep the source's validation split out of training."""

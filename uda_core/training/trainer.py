@@ -33,7 +33,7 @@ class Trainer:
         method_class, task = spec.method.load(), spec.task
         self.spec = spec
         self.settings = run_settings_class(method_class).parse(spec.settings)
-        self.data = data = TaskData(task, holdout=spec.holdout, device=device)
+        self.data = data = TaskData(task, self.settings, holdout=spec.holdout, device=device)
         self.step = 0
         self._term_sums: dict[str, Tensor] = {}
 
@@ -41,6 +41,7 @@ class Trainer:
         backbone = task.input.trained_backbone(data.source.shape[0], task.weights)
         size = TaskSize(task.classes, len(data.training_rows), len(data.target))
         self.method = method_class(self.settings, backbone, size)
+        # An add-on may give the method a loss or a network.
         self.addons = [addon(self.method, data) for addon in switched_on(dict(self.settings))]
         self.method.to(device)
         self.method.optimizers = self.method.make_optimizers()
@@ -94,6 +95,7 @@ class Trainer:
         state = method_state(self.method, with_optimizers=self.step < self.settings.steps)
         for part, tensors in self._own_state().items():
             state |= {f"{part}/{name}": value for name, value in tensors.items()}
+        state |= self.data.target_scaler.state_dict(prefix="scaler/")
         state["step"] = torch.tensor(self.step)
         return save(
             {name: value.cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}

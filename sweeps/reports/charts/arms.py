@@ -53,6 +53,9 @@ def learning_curves(comparison: Comparison) -> Iterator[Chart]:
         values = {each.step: measure(each.step) for each in run.run.evaluations}
         return {step: value for step, value in values.items() if value is not None}
 
+    # Curves of one point would only repeat the table.
+    if all(len(run.run.evaluations) < 2 for arm in comparison.arms for run in arm.runs):
+        return iter(())
     title = "Accuracy" if comparison.measures_accuracy else "Score"
     return curve_charts(comparison, "curves", title, measure_label(comparison), read)
 

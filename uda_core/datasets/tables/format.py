@@ -20,12 +20,13 @@ NO_CHOICES = ColumnChoices()
 
 
 class ColumnFormat(Strict):
-    """A source table's features, and the statistics by which every table of the task is standardised."""
+    """A source table's features, by which every table of the task is read."""
 
     names: tuple[str, ...]
     """Empty if columns are matched by their order."""
     mean: tuple[float, ...]
     scale: tuple[float, ...]
+    """Of the source's columns. Runs of record format 1 stored no scaler, and are exported with these."""
     ends_in_fractions: bool
     """If so, whole numbers at the end of a table without a header are a label."""
     choices: ColumnChoices = NO_CHOICES
@@ -34,12 +35,11 @@ class ColumnFormat(Strict):
     def width(self) -> int:
         return len(self.mean)
 
-    def standardised(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray((rows - np.array(self.mean)) / np.array(self.scale), np.float32)
 
-
-def column_statistics(rows: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    # Sorted, so that rounding does not depend on the order of the rows.
-    ordered = np.sort(rows, axis=0)
-    mean, deviation = ordered.mean(0, dtype=np.float64), ordered.std(0, dtype=np.float64)
+def column_statistics(
+    rows: NDArray[np.floating], weights: NDArray[np.floating] | None = None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each column's mean, and its standard deviation or else 1."""
+    mean = np.average(rows.astype(np.float64), axis=0, weights=weights)
+    deviation = np.sqrt(np.average(np.square(rows - mean), axis=0, weights=weights))
     return mean, np.where(deviation > _LEAST_VARIATION * np.abs(mean), deviation, 1)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from uda_core.datasets.names import class_name, folded
 from uda_core.datasets.readers import Entry, Reader, file_stamp
 from uda_core.datasets.tables.columns import Column, Table
+from uda_core.datasets.tables.fences import fences
 from uda_core.datasets.tables.files import read_table
 from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat, column_statistics
 from uda_core.datasets.tables.roles import Roles, own_roles, roles_for
@@ -60,7 +61,8 @@ class TableReader(Reader):
     @cached_property
     def columns(self) -> ColumnFormat:
         """This table's features and their statistics, by which its targets are read too."""
-        mean, scale = column_statistics(self.values)
+        # Sorted, so that rounding does not depend on the order of the rows.
+        mean, scale = column_statistics(np.sort(self.values, axis=0))
         return ColumnFormat(
             names=tuple(column.name for column in self.roles.features) if self.roles.by_name else (),
             mean=mean.tolist(),
@@ -77,7 +79,19 @@ class TableReader(Reader):
         used = {*roles.features, roles.label}
         if left_out := [*(each.name for each in self.table.columns if each not in used), *self.table.dropped]:
             remarks.append(f"left out: {some_of([repr(name) for name in left_out])}")
+        if wild := self._wild_cells():
+            remarks.append(f"wild, so held within the column's range: {some_of(wild)}")
         return remarks
+
+    def _wild_cells(self) -> list[str]:
+        """The first of each column. Columns of vectors are left out, as learned features have long tails."""
+        features, values = self.roles.features, self.values
+        if len(features) < self.roles.width:
+            return []
+        low, high = fences(values)
+        is_wild = (values < low) | (values > high)
+        firsts = ((column, is_wild[:, column].argmax()) for column in np.flatnonzero(is_wild.any(0)))
+        return [f"{values[row, at]:g} in column {features[at].name!r}, row {row + 1:,}" for at, row in firsts]
 
     def signature(self) -> str:
         used = (*self.roles.features, self.roles.label, self.roles.ids)
