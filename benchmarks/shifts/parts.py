@@ -11,6 +11,7 @@ from sweeps.record.store import Record
 SEARCHES = ("emixnet_search", "dada_search")
 _SEARCH = {"samples": 12, "frozen": True}
 _IN_FULL = {"set": ["rungs=[]", "evaluations=8"]}
+_LENET = {"samples": 8, "backbone": "lenet", "steps": 400, "set": [*_IN_FULL["set"], "batch_size=32"]}
 
 
 @dataclass(frozen=True)
@@ -36,5 +37,5 @@ PARTS = {
     **{space: [Sweep(space, shift, space, _SEARCH) for shift in SHIFTS] for space in SEARCHES},
     # Nothing is stopped in a pool, so any score and stopping rule can be replayed on it.
     "pools": _in_turn("pools", SHIFTS[::2], _SEARCH | _IN_FULL),
-    "lenet": _in_turn("lenet", TRAINED_SHIFTS, {"samples": 12, "backbone": "lenet", "steps": 800} | _IN_FULL),
+    "lenet": _in_turn("lenet", TRAINED_SHIFTS, _LENET),
 }

@@ -52,11 +52,13 @@ _WRITTEN = {
 }
 SHIFTS = [Shift(dataset, *each.split(":")) for dataset, tasks in _WRITTEN.items() for each in tasks.split()]
 TRAINED_SHIFTS = [
-    *(shift for shift in SHIFTS if shift.dataset in ("digits", "blood_cells") and shift.variant != "tiny"),
-    Shift("digits-mini", "mnist", "optdigits"),
+    *(shift for shift in SHIFTS if shift.dataset == "digits"),
     Shift("digits-mini", "optdigits", "mnist"),
-    Shift("digits-mini", "mnist", "optdigits", "tail"),
+    Shift("digits-mini", "mnist", "optdigits"),
     Shift("digits-mini", "optdigits", "mnist", "third"),
+    Shift("digits-mini", "mnist", "optdigits", "tail"),
+    Shift("blood_cells", "tecom", "cellavision"),
+    Shift("blood_cells", "cellavision", "tecom"),
 ]
 """Those whose images are simple enough for a small net to learn from scratch."""
 
