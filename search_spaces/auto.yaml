@@ -2,6 +2,7 @@ description: The best model that we can find for your data, combined from a vari
 combine: true
 frozen: true
 backbones: [vit_small_patch14_dinov2.lvd142m, vit_base_patch32_clip_quickgelu_224.openai]
+encoders: [sentence-transformers/all-MiniLM-L6-v2, intfloat/e5-small-v2]
 steps: 500
 seeds: 1
 evaluations: 1

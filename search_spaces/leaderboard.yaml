@@ -4,9 +4,7 @@ dataset: office31
 # The methods as published, with nothing from the tuned recipe. Their own values are the first candidate.
 recipe: paper
 samples: 6
-# Gentler than usual, so that a method which starts slowly has a second chance.
-reduction: 3
-# The default score needs no validation rows.
+# As in the papers, every run trains on all of the source.
 holdout: false
 search: [lr, own]
 ranked: true

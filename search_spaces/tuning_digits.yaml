@@ -4,7 +4,9 @@ tasks: M:U,U:M
 recipe: paper
 steps: 4000
 samples: 6
-# The default score needs no validation rows.
+score: geometry
+reduction: 6
+# That score needs no validation rows.
 holdout: false
 set: {crop: jitter, averaging: 0.2, bottleneck: 0, second_view_weight: 1}
 search:

@@ -4,6 +4,7 @@ frozen: true
 recipe: paper
 samples: 12
 score: geometry
+reduction: 6
 # That score needs no validation rows.
 holdout: false
 search: [lr, cluster_weight]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from uda_core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from sweeps.adapter import Adapter as Adapter
     from sweeps.api import open_sweep as open_sweep
     from sweeps.api import run_sweep as run_sweep
     from sweeps.execution.startup import isolate_ray as isolate_ray

@@ -1,9 +1,11 @@
 """Sweeps from a script or a notebook."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -16,6 +18,7 @@ from sweeps.reports.comparison import Comparison
 from sweeps.reports.numbers import arm_numbers
 from sweeps.reports.results import Results
 from sweeps.request import SPACE_FLAGS, Request
+from uda_core.datasets.tables.memory import as_arrow, label_texts
 from uda_core.errors import InputError, unknown
 
 _REPEATABLE = ("add_method", "drop", "set")
@@ -32,12 +35,19 @@ def run_sweep(
 
     `flags` are the command's, such as `samples=8`, `frozen=True`, `set={"lr": 0.01}` or
     `add_method=["mine.py"]`. It prints as it goes, and gives `on_event` each of `sweeps.events`.
+    `dataset` may also be a dict from each domain's name to its rows, or to a pair of rows and labels.
     Bad input raises InputError, and a full disk OSError. Runs that failed show in the column `status`.
     """
     if "dry_run" in flags:
         raise InputError("a dry run has no results to return; use the command for it")
     if strange := [name for name in flags if name not in _FLAGS]:
         raise unknown("flag", strange[0], _FLAGS)
+    if isinstance(domains := flags.get("dataset"), Mapping):
+        with TemporaryDirectory() as folder:
+            label = _write_domains(domains, Path(folder), str(flags.get("label") or "label")) or flags.get(
+                "label"
+            )
+            return run_sweep(space, out, on_event=on_event, **flags | {"dataset": folder, "label": label})
     given = {name: _as_typed(name, value) for name, value in flags.items() if value is not None}
     if given.pop("fine_tune", False):
         given["frozen"] = False
@@ -45,6 +55,23 @@ def run_sweep(
     request = Request.from_flags(given, shlex.join(["uda-sweep", "run", *_words(given)]))
     run_in_child(request, on_event)
     return parquet.read_table(Path(out).expanduser() / "results.parquet")
+
+
+def _write_domains(domains: Mapping[str, object], folder: Path, label: str) -> str | None:
+    """Returns `label` if any domain came with labels, which go into a column of that name."""
+    for name, given in domains.items():
+        if not re.fullmatch(r"[^./][^/]*", str(name)):
+            raise InputError(f"a domain's name may not start with a dot or hold a slash, as {name!r} does")
+        rows, labels = given if isinstance(given, tuple) else (given, None)
+        table = as_arrow(rows, name)
+        if labels is not None:
+            if len(texts := label_texts(labels)) != len(table):
+                raise InputError(f"{name} has {len(table):,} rows and {len(texts):,} labels")
+            if label in table.column_names:
+                raise InputError(f"{name} has a column {label!r} as well as labels; leave one out")
+            table = table.append_column(label, pa.array(texts, pa.string()))
+        parquet.write_table(table, folder / f"{name}.parquet")
+    return label if any(isinstance(each, tuple) for each in domains.values()) else None
 
 
 class SweepTables(NamedTuple):

@@ -55,6 +55,7 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
         emit(events.RecordOpened(record))
         try:
             coordinator = Coordinator(record, prepared, emit)
+            held.enter_context(coordinator.health.watching())
             if coordinator.has_work() and request.uses_ray:
                 placing.run_on_ray(coordinator, limits, emit)
             elif coordinator.has_work():

@@ -41,8 +41,25 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def formats_to_migrate(folder: Path, written: int, current: int) -> range:
     """The formats that a record or a model must pass through to reach today's."""
     if written > current:
         raise InputError(f"{folder} has format {written}; this uda-sweep reads up to {current}; upgrade it")
     return range(written, current)
+
+
+def portable(path: str | Path) -> str:
+    """A path as a record holds it. Records are shared, so it starts from the working folder, or from `~`."""
+    given = Path(path)
+    if not given.is_absolute():
+        return str(path)
+    if given.is_relative_to(Path.home()) and not Path.cwd().is_relative_to(Path.home()):
+        return str("~" / given.relative_to(Path.home()))
+    relative = os.path.relpath(given.resolve())
+    # A bare word could be taken for the name of a benchmark or a space.
+    return relative if "/" in relative else f"./{relative}"

@@ -62,7 +62,7 @@
 - when: {mode: [frozen, table]}
   set: {steps: 1000}
 - when: {mode: [table]}
-  set: {column_scaling: source}
+  set: {column_scaling: source, backbone_lr_ratio: 1}
 - when: {mode: [scratch]}
   set: {steps: 3000, crop: none, lr: 0.02, backbone_lr_ratio: 1}
 - when: {mode: [scratch], method: [source_only]}

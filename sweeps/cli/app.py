@@ -26,8 +26,14 @@ Dataset = Annotated[str | None, Option(metavar="NAME|DIR", help=_DATASETS)]
 DataRoot = Annotated[
     Path | None, Option(metavar="DIR", envvar="UDA_DATA_ROOT", help="Where named datasets lie.")
 ]
-Tasks = Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of the dataset's tasks.")]
-Backbone = Annotated[str | None, Option(metavar="NAME", help="Any timm model, or lenet or dtn.")]
+Tasks = Annotated[
+    str | None,
+    Option(metavar="SRC:TGT,...", help="A+B:TGT has two sources. By default, all of the dataset's tasks."),
+]
+Backbone = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="A timm model, lenet, dtn, a text encoder, or your own .py file."),
+]
 Frozen = Annotated[bool | None, Option("--frozen/--fine-tune", help="Train only what follows the backbone.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of a table that holds the classes.")]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column that is no feature; repeatable.")]
@@ -261,7 +267,7 @@ def predict(
         Path | None, Option(metavar="FILE", help="A .csv or .parquet file; by default, CSV is printed.")
     ] = None,
     trust_code: Annotated[
-        bool, Option("--trust-code", help="Run the file of a user's method that is in the model's folder.")
+        bool, Option("--trust-code", help="Run the user's method or backbone that the model holds.")
     ] = False,
 ) -> None:
     """Give a label and a confidence for each image or row."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sweeps.events import Observer, RunCommitted
 from sweeps.execution.combining import combine
+from sweeps.execution.health import Health
 from sweeps.execution.worker import Failure, Job
 from sweeps.record.schema import Outcome, Run, RunKey
 from sweeps.record.store import Record
@@ -34,6 +35,8 @@ class Coordinator:
         self._stops: dict[RunKey, int] = {}
         self._ready: Job | None = None
         self.gave_up = False
+        self.health = Health()
+        self._forget_lost_models()
         record.set_outcome(None)
         for run in record.failed_runs():
             record.set_failure(run.key, None)
@@ -49,6 +52,7 @@ class Coordinator:
         """The next job. Call it only if `has_work`."""
         job, self._ready = self._ready, None
         assert job
+        self.health.expect(job.key)
         return job
 
     def receive(self, key: RunKey, message: Result | Failure) -> bool:
@@ -61,6 +65,7 @@ class Coordinator:
                 self._add_oracle_scores(key, message)
             run = self.record.commit(key, message)
             self._deaths.pop(key, None)
+            self.health.hear(key, message)
         ended = isinstance(message, Failure) or run.diverged or run.step == self._stops[key]
         if ended:
             self.release(key)
@@ -75,6 +80,7 @@ class Coordinator:
     def release(self, key: RunKey) -> None:
         """The run is no longer training. It will go on from its last commit if it has further to go."""
         self._scheduler.release(key)
+        self.health.forget(key)
 
     def worker_died(self, key: RunKey, cause: str) -> None:
         """The run goes on from its checkpoint, unless its workers keep dying before it gets anywhere."""
@@ -95,6 +101,20 @@ class Coordinator:
             self._delete_checkpoints(self._scheduler.newly_unneeded(task))
         if not self.record.failed_runs():
             self._delete_checkpoints(run for run in self.record.runs.values() if not self.record.is_done(run))
+
+    def _forget_lost_models(self) -> None:
+        """Finished runs whose weights are damaged, or are gone although `export` needs them, are redone."""
+        record, tasks = self.record, range(len(self.record.plan.tasks))
+        answers = filter(None, map(record.answer, tasks))
+        needed = {member.key for answer in answers for member, _ in record.members(answer)}
+        for run in [run for task in tasks for run in record.best_runs(task)]:
+            was_stored = run.commits[-1].checksum is not None
+            is_kept = record.checkpoint_file(run).exists() or (run.key in needed and was_stored)
+            if is_kept and not record.checkpoint(run):
+                log.warning(
+                    "the checkpoint of run %s is damaged or missing, so the run starts again", run.key
+                )
+                record.forget(run.key)
 
     def _job(self, key: RunKey, stop: int) -> Job | None:
         run = self.record.run(key)

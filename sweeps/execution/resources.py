@@ -71,7 +71,9 @@ def local_cores() -> int:
 
 
 def fine_tunes(plan: Plan) -> bool:
-    return any(spec.backbone and spec.backbone.is_fine_tuned for spec in plan.inputs)
+    return any(
+        spec.kind == "pixels" and spec.backbone and spec.backbone.is_fine_tuned for spec in plan.inputs
+    )
 
 
 def check_request(limits: Limits, machines: Sequence[Machines]) -> None:

@@ -64,7 +64,8 @@ class _Trials:
         """Tune pickles its searcher and scheduler for `Tuner.restore`. We resume from the record."""
 
     def has_work(self) -> bool:
-        return not self.needs_larger_share and self.coordinator.has_work()
+        """Not while the workers are to be replaced."""
+        return not (self.needs_larger_share or self.coordinator.health.leaks) and self.coordinator.has_work()
 
     def is_over(self) -> bool:
         return not self.training and not self.has_work()
@@ -184,6 +185,7 @@ def run_on_tune(coordinator: Coordinator, allocation: Allocation) -> None:
     """Run until nothing is left, on the Ray that this process is connected to."""
     os.environ.update(_TUNE_SWITCHES)
     while coordinator.has_work():
+        coordinator.health.leaks = False
         trials = _Trials(coordinator, allocation)
         try:
             _fit(trials)

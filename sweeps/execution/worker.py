@@ -1,11 +1,14 @@
 """Training one job, wherever that happens. A worker never touches the record."""
 
 import os
+import re
 import socket
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+import psutil
 import torch
 
 from sweeps.record.schema import RunKey
@@ -43,10 +46,23 @@ def do_job(job: Job, device: torch.device, fetch: Fetch | None = None) -> Iterat
             fetch(job.run.task.files)
         yield from _train(job, device)
         return
-    except Exception as error:
-        failure = Failure(traceback.format_exc(), any(sign in str(error) for sign in _OUT_OF_MEMORY))
+    except (Exception, SystemExit) as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        # That is how Ray ends a worker. Any other exit is a fault of the run.
+        if isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith("ray."):
+            raise
+        failure = Failure(_described(error), any(sign in str(error) for sign in _OUT_OF_MEMORY))
     # Not within the handler, whose traceback keeps the run's tensors alive.
     yield failure
+
+
+def _described(error: BaseException) -> str:
+    """Its traceback, without the folders of this machine."""
+    text = re.sub(
+        r'File "/[^"]*?((?:/[^/"]+){1,2})"', r'File "...\1"', "".join(traceback.format_exception(error))
+    )
+    text = text.replace(f"{Path.home()}/", "~/") if Path.home().name else text
+    return f"{text}The run's code called sys.exit()" if isinstance(error, SystemExit) else text
 
 
 def _train(job: Job, device: torch.device) -> Iterator[Result]:
@@ -57,6 +73,9 @@ def _train(job: Job, device: torch.device) -> Iterator[Result]:
         trainer.restore(job.checkpoint)
     while True:
         result = trainer.advance(job.stop, job.seconds_between_checkpoints)
-        yield replace(result, checkpoint=None if result.diverged else trainer.checkpoint(), worker=worker)
+        checkpoint, used = None if result.diverged else trainer.checkpoint(), psutil.Process().memory_info()
+        # Shared pages are those of the cache, which the system takes back when it needs to.
+        memory = used.rss - getattr(used, "shared", 0)
+        yield replace(result, checkpoint=checkpoint, worker=worker, memory=memory)
         if result.diverged or result.step == job.stop:
             return

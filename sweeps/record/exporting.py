@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sweeps.record.schema import Run, columns_file, method_file
+from sweeps.record.schema import Run, columns_file, method_file, weights_file
 from sweeps.record.store import KEPT_MODELS, Record
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.errors import InputError
@@ -27,7 +27,8 @@ def _finished(record: Record, run: Run, weight: float) -> FinishedRun:
     if not (checkpoint := record.checkpoint(run)):
         raise InputError(
             f"the weights of {run.key} are missing or damaged; "
-            f"a sweep keeps those of each task's best {KEPT_MODELS} runs, so choose another with --run"
+            f"a sweep keeps those of each task's best {KEPT_MODELS} runs, and its own command redoes "
+            "the best if they are lost; or choose another with --run"
         )
     _, _, version = run.commits[-1].code.partition("+")
     return FinishedRun(
@@ -35,6 +36,7 @@ def _finished(record: Record, run: Run, weight: float) -> FinishedRun:
         own_source=method_file(record.folder, setup.method, version).read_bytes() if version else None,
         settings=setup.settings,
         input=create_input(setup.input_on(run.key.task), _columns(columns_file(record.folder, task))),
+        frozen_weights=weights_file(record.folder, setup.input_on(run.key.task)),
         checkpoint=checkpoint,
         origin=_origin(record, run),
         weight=weight,

@@ -11,7 +11,15 @@ from filelock import FileLock, Timeout
 
 from sweeps.record.defaults import with_stored_defaults
 from sweeps.record.provenance import code_by_arm, this_launch
-from sweeps.record.schema import HEADER, Header, Launch, columns_file, geometry_file, method_file
+from sweeps.record.schema import (
+    HEADER,
+    Header,
+    Launch,
+    columns_file,
+    geometry_file,
+    method_file,
+    weights_file,
+)
 from sweeps.record.store import Record, read_header
 from sweeps.record.truth import store_rows
 from sweeps.spaces.definition import Point
@@ -35,7 +43,9 @@ def default_folder(planned: Planned) -> Path:
     for folder in (named, *sorted(Path("runs").glob(prefix + "[0-9a-f]" * _HASH_DIGITS))):
         with suppress(InputError):
             header = read_header(folder)
-            if not _changes(header, with_stored_defaults(plan, header.plan), planned.defaults()):
+            if not _changes(
+                header, with_stored_defaults(plan, header.plan, planned.chosen), planned.defaults()
+            ):
                 return folder
     return named
 
@@ -49,7 +59,7 @@ def reconcile(folder: Path, planned: Planned, *, accept_code_change: bool) -> Pl
         return plan
 
     header = read_header(folder)
-    stored, plan = lay_out(header.plan), with_stored_defaults(plan, header.plan)
+    stored, plan = lay_out(header.plan), with_stored_defaults(plan, header.plan, planned.chosen)
     # Arms do not depend on each other, so more can follow those that are there.
     extends = not stored.lone_search and bool(stored.searched_arms) == bool(plan.searched_arms)
     kept = plan.model_copy(update={"arms": plan.arms[: len(stored.arms)]}) if extends else plan
@@ -143,3 +153,7 @@ def _store_data(folder: Path, prepared: Prepared) -> None:
     for (number, spec), data in prepared.data.items():
         path = geometry_file(folder, prepared.plan.tasks[number], spec)
         write_whole(path, cache_file(data.geometry).read_bytes())
+    copies = {weights_file(folder, spec): data.weights for (_, spec), data in prepared.data.items()}
+    for copy, name in copies.items():
+        if copy and name:
+            write_whole(copy, cache_file(name).read_bytes())

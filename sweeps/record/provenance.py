@@ -2,6 +2,8 @@
 
 import os
 import platform
+import re
+import shlex
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 
@@ -10,10 +12,22 @@ import torch
 from sweeps.record.schema import Launch
 from sweeps.spaces.arms import possible_addons
 from sweeps.spaces.runs import Planned
+from uda_core.files import portable
 from uda_core.inputs.kinds import KINDS
 from uda_core.training.fingerprint import code_fingerprint
 
-_PACKAGES = ("uda-sweep", "torch", "torchvision", "timm", "ray", "optuna", "scikit-learn", "numpy", "pillow")
+_PACKAGES = (
+    "uda-sweep",
+    "torch",
+    "torchvision",
+    "timm",
+    "transformers",
+    "ray",
+    "optuna",
+    "scikit-learn",
+    "numpy",
+    "pillow",
+)
 
 
 def code_by_arm(planned: Planned) -> dict[str, str]:
@@ -34,10 +48,14 @@ def _version(package: str) -> str:
         return "not installed"
 
 
+def _without_absolute_path(word: str) -> str:
+    return re.sub(r"^((?:--[\w-]+=)?(?:local-dir:)?)(/.*)", lambda found: found[1] + portable(found[2]), word)
+
+
 def this_launch(command: str, planned: Planned) -> Launch:
     gpus = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
     return Launch(
-        command=command,
+        command=shlex.join(map(_without_absolute_path, shlex.split(command))),
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         code=code_by_arm(planned),
         versions={"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},

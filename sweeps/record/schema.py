@@ -146,6 +146,16 @@ def geometry_file(folder: Path, task: PlannedTask, spec: InputSpec) -> Path:
     return folder / "data" / f"{digest(task.source_data, task.target_data, fields)}.geometry.safetensors"
 
 
+def weights_file(folder: Path, spec: InputSpec) -> Path | None:
+    """A frozen backbone's weights, if they came from the user's files and cannot be downloaded again."""
+    blueprint = spec.backbone.blueprint if spec.backbone and spec.backbone.frozen else None
+    return (
+        folder / "data" / f"{blueprint.version}.weights.safetensors"
+        if blueprint and blueprint.version
+        else None
+    )
+
+
 def method_file(folder: Path, name: str, fingerprint: str) -> Path:
     """A user's method as it was. It is never run from here."""
     return folder / "methods" / f"{name}-{fingerprint}.py"

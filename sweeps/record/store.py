@@ -67,6 +67,12 @@ class Record:
         self.runs = {run.key: run for run in runs if run and self._has_whole_arrays(run)}
         candidates = map(self._read_candidate, folder.glob("candidates/[0-9]*.json"))
         self.candidates = sorted(candidates, key=lambda candidate: candidate.number)
+        numbers = {each.number for each in self.candidates}
+        last = max((*numbers, *(key.candidate for key in self.runs)), default=-1)
+        if missing := set(range(last + 1)) - numbers:
+            raise InputError(
+                f"{folder}/candidates/{min(missing):03d}.json is missing; restore it from a copy"
+            )
 
     def run(self, key: RunKey) -> Run:
         """A run that has not started is one with nothing in it."""
@@ -95,6 +101,17 @@ class Record:
         return [
             each for each in self.candidates if (each.arm == arm.name and each.point) or each.number in others
         ]
+
+    def is_default(self, candidate: Candidate) -> bool:
+        """Whether it has the settings that its searched arm would have had without a search."""
+        arms = (arm for arm in self.plan.searched_arms if arm.name == candidate.arm)
+        return any(
+            candidate.role == "paper" or candidate.setup.settings == arm.setup.settings for arm in arms
+        )
+
+    def head_start(self, candidate: Candidate) -> float:
+        """What is added to its score wherever it is compared with others."""
+        return self.plan.head_start if self.plan.head_start and self.is_default(candidate) else 0
 
     def candidate_in(self, row: Row) -> Candidate | None:
         """None while the row's search has no winner."""
@@ -188,6 +205,11 @@ class Record:
         seed = self.plan.shown_seeds[0]
         return [run for run in self.runs.values() if run.members and run.key.seed == seed]
 
+    def answer(self, task: int) -> Run | None:
+        """What `export` gives: the combined run if there is one, or else the best."""
+        combined = (run for run in self.combined_runs() if run.key.task == task)
+        return next(iter((*combined, *self.best_runs(task))), None)
+
     def add_arrays(self, run: Run, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Store more arrays under the run's last step."""
         path = self._file(run.key, "arrays", run.step)
@@ -214,7 +236,13 @@ class Record:
         """A task's runs that trained to the end, from the highest score down."""
         trained = (run for run in self.runs.values() if run.key.task == task and not run.members)
         finished = filter(self.is_done, trained)
-        return sorted(finished, key=lambda run: (-run.evaluations[-1].scores[self.plan.score], run.key))
+
+        def merit(run: Run) -> float:
+            return run.evaluations[-1].scores[self.plan.score] + self.head_start(
+                self.candidates[run.key.candidate]
+            )
+
+        return sorted(finished, key=lambda run: (-merit(run), run.key))
 
     def _read_candidate(self, path: Path) -> Candidate:
         try:

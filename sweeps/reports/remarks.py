@@ -22,7 +22,7 @@ def remarks(record: Record) -> list[str]:
     answer = record.candidate_in(plan.rows[-1]) if record.outcome else None
     if not answer or not (plan.lone_search or plan.combines):
         return []
-    found = list(_departures(record, answer))
+    found = [*_departures(record, answer), *_narrow_leads(record, answer)]
     for run in filter(record.is_done, record.runs_of(answer, plan.shown_seeds[:1])):
         task = f"{plan.tasks[run.key.task].title}: " if len(plan.tasks) > 1 else ""
         found += [task + each for each in (*_class_shares(record, run), *_doubts(record, run))]
@@ -39,6 +39,14 @@ def _departures(record: Record, winner: Candidate) -> Iterator[str]:
         ]
         if changed:
             yield f"The winner differs from the paper's setting in {', '.join(changed)}."
+
+
+def _narrow_leads(record: Record, winner: Candidate) -> Iterator[str]:
+    if record.head_start(winner):
+        contenders = (winner, *record.contenders(record.plan.arms[0]))
+        own, *scores = (record.mean_score(record.judging_runs(each), each.setup.steps) for each in contenders)
+        if any(own is not None and score is not None and score > own for score in scores):
+            yield f"Another candidate scores higher, by under {record.plan.head_start}, which is no evidence."
 
 
 def _class_shares(record: Record, answer: Run) -> Iterator[str]:

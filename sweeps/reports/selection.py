@@ -13,7 +13,7 @@ from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import CandidateResult, candidate_result
 from uda_core.errors import InputError
 from uda_core.selection.geometry import read_geometry
-from uda_core.selection.scores import SCORED_TARGET_ROWS, SCORED_VALIDATION_ROWS, SCORES, Outputs
+from uda_core.selection.scores import FITS, SCORED_TARGET_ROWS, SCORED_VALIDATION_ROWS, SCORES, Outputs
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class Replay:
         return recorded[name] if name in recorded else SCORES[name](self.outputs(run, step))
 
     def scores(self, run: RunResult) -> list[str]:
-        """Those that can judge the run. A record of format 1 lacks what `class_fit` needs."""
+        """Those that can judge the run. A record of format 1 lacks what the default scores need."""
         path = geometry_file(self.results.record.folder, run.task, run.input)
         is_old = not path.exists() or read_geometry(path).target_points is None
         recorded = run.run.evaluations[-1].scores
-        return [name for name in SCORES if name != "class_fit" or name in recorded or not is_old]
+        return [name for name in SCORES if name not in FITS or name in recorded or not is_old]
 
     def finished(self, task: int | None = None) -> list[CandidateResult]:
         """Candidates on all tasks, as a search judges them, or one task's runs, as `export` does."""
@@ -66,10 +66,12 @@ class Replay:
 
     def pick(self, pool: Sequence[CandidateResult], name: str) -> Pick:
         scores = [fmean(self.score(run, name, run.run.step) for run in each.runs) for each in pool]
-        chosen = pool[scores.index(max(scores))]
+        record = self.results.record
+        starts = [record.head_start(each.candidate) if name == record.plan.score else 0 for each in pool]
+        chosen, score, _ = max(zip(pool, scores, starts, strict=True), key=lambda each: each[1] + each[2])
         if chosen.accuracy is None:
-            return Pick(chosen, max(scores), None)
-        return Pick(chosen, max(scores), max(each.accuracy or 0 for each in pool) - chosen.accuracy)
+            return Pick(chosen, score, None)
+        return Pick(chosen, score, max(each.accuracy or 0 for each in pool) - chosen.accuracy)
 
     def _read_validation_labels(self, task: int) -> NDArray[Any]:
         truth = self.results.truth

@@ -54,7 +54,7 @@ def ranking(results: Results) -> list[CandidateResult]:
     """Candidates that have a score: the furthest trained first, then the best."""
     every = (candidate_result(results, candidate) for candidate in results.record.candidates)
     scored = [
-        (each.step / each.candidate.setup.steps, score, each)
+        (each.step / each.candidate.setup.steps, score + results.record.head_start(each.candidate), each)
         for each in every
         if (score := each.score) is not None
     ]

@@ -148,7 +148,7 @@ class Scheduler:
             (self.record.mean_score(self.record.judging_runs(each), each.setup.steps), each)
             for each in self.record.contenders(arm)
         )
-        scored = [(score, candidate) for score, candidate in scores if score is not None]
+        scored = [(score + self.record.head_start(each), each) for score, each in scores if score is not None]
         return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
     def _finalists(self) -> list[Candidate]:

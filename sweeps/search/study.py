@@ -36,7 +36,7 @@ def standing(record: Record, arm: Arm, candidate: Candidate) -> Standing:
     furthest = max(run.step for run in runs)
     return Standing(
         number=candidate.number,
-        scores=tuple(score for score in scores if score is not None),
+        scores=tuple(score + record.head_start(candidate) for score in scores if score is not None),
         begun=sum(furthest > start for start in (0, *rungs[:-1])),
         out=any(run.diverged or run.failure for run in runs),
     )

@@ -41,7 +41,9 @@ class ArmResolver:
             if name not in known:
                 raise unknown("setting", name, sorted(known | Options.model_fields.keys()))
         arms = tuple(self._arm(arm) for arm in written)
-        searched = {name for arm in arms for name in arm.axes} | self.space.search.keys() | self.assigned.keys()
+        searched = (
+            {name for arm in arms for name in arm.axes} | self.space.search.keys() | self.assigned.keys()
+        )
         if stray := [name for point in self.space.start for name in point if name not in searched]:
             raise InputError(f"start: {stray[0]!r} is not searched")
         return arms
@@ -74,7 +76,9 @@ class ArmResolver:
         if wanted not in self._inputs:
             inputs = tuple(choose_input(task, wanted) for task in self.tasks)
             if wanted.name and not inputs[0].backbone:
-                log.warning(f"{inputs[0]} need no backbone, so {wanted.name} is not used")
+                log.warning(
+                    f"{wanted.name} is not used, as it takes images; a table's backbone is a .py file"
+                )
             self._inputs[wanted] = inputs if len(set(inputs)) > 1 else inputs[:1]
         return self._inputs[wanted]
 

@@ -175,6 +175,8 @@ class Definition(Strict):
     seeds: int
     search_seeds: int
     presentation: Presentation
+    head_start: float = 0
+    """How much higher than an arm's default settings a candidate must score to displace them."""
     combines: bool = False
     """The answer is a weighted mean of the arms' probabilities."""
     defaults_version: int = 1

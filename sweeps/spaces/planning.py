@@ -22,10 +22,9 @@ from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.datasets.task import Task
 from uda_core.errors import InputError, unknown
-from uda_core.inputs.kinds import choose_input
-from uda_core.inputs.spec import BackboneChoice
+from uda_core.files import portable
 from uda_core.methods.registry import NamedMethod, find_method
-from uda_core.selection.scores import SCORES
+from uda_core.selection.scores import FITS, HEAD_START, SCORES
 from uda_core.training.run import RunSpec
 
 _GRID_SEEDS = 3
@@ -51,8 +50,9 @@ def make_plan(
     if space.score == ORACLE and (blind := [task.name for task in planned_tasks if not task.labelled]):
         raise InputError(f"the oracle score needs target labels, and {blind[0]} has none")
 
-    if space.backbones and not space.backbone and choose_input(tasks[0], BackboneChoice()).backbone:
-        space = space.on_each_backbone()
+    backbones = {"images": space.backbones, "texts": space.encoders}.get(tasks[0].source.reader.noun)
+    if backbones and not space.backbone:
+        space = space.on_each_backbone(backbones)
     resolver = ArmResolver(space, settings, dataset.benchmark.name, tasks, methods)
     arms = resolver.arms()
     modes = {resolver.mode(arm.setup.inputs) for arm in arms}
@@ -69,6 +69,7 @@ def make_plan(
         raise InputError(
             f"search_seeds ({search_seeds}) cannot exceed --seeds ({seeds}), which includes them"
         )
+    score = space.score or ("cluster_fit" if "scratch" in modes else "class_fit")
     definition = Definition(
         dataset=dataset.benchmark.name,
         metric=dataset.benchmark.metric,
@@ -76,8 +77,7 @@ def make_plan(
         tasks=planned_tasks,
         arms=arms,
         source_only=resolver.source_only(arms),
-        # class_fit trusts the source's class centres, which a trained backbone soon outgrows.
-        score=space.score or ("class_fit" if modes <= {"frozen", "table"} else "geometry"),
+        score=score,
         sampler=space.sampler,
         rungs=tuple(sorted(set(space.rungs))) if searching else (),
         reduction=space.reduction,
@@ -88,6 +88,7 @@ def make_plan(
         samples=space.samples if searching else 0,
         seeds=seeds,
         search_seeds=search_seeds,
+        head_start=HEAD_START if searching and score in FITS else 0,
         combines=space.combine,
         defaults_version=DEFAULTS_VERSION,
         presentation=Presentation(
@@ -104,11 +105,12 @@ def make_plan(
                 name for name in space.set | space.search | settings if name != OWN_SETTINGS
             ),
             data_differences=tuple(dataset.differences),
-            method_files={name: each.own.path for name, each in methods.items() if each.own},
+            method_files={name: portable(each.own.path) for name, each in methods.items() if each.own},
             ranked=space.ranked,
         ),
     )
-    return Planned(lay_out(definition), tasks, methods)
+    chosen = frozenset([*(assigned or ()), *(["score"] if space.score else ())])
+    return Planned(lay_out(definition), tasks, methods, chosen)
 
 
 def prepare_run(method: str, *, data_root: Path | None = None, seed: int = 0, **keys: object) -> RunSpec:
@@ -189,8 +191,10 @@ def _references(space: Space) -> dict[str, str]:
 def _dataset_flags(space: Space, dataset: Dataset) -> tuple[str, ...]:
     named = space.dataset in BENCHMARKS
     flags = {
-        "--dataset": space.dataset if named else dataset.root,
-        "--data-root": dataset.root if named and space.dataset != "digits-mini" else None,
+        "--dataset": space.dataset if named else dataset.root and portable(dataset.root),
+        "--data-root": portable(dataset.root)
+        if dataset.root and named and space.dataset != "digits-mini"
+        else None,
         "--tasks": space.tasks,
         "--label": space.label,
     }

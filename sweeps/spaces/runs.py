@@ -23,6 +23,8 @@ class Planned:
     plan: Plan
     tasks: list[Task] = field(repr=False)
     methods: dict[str, NamedMethod] = field(repr=False)
+    chosen: frozenset[str]
+    """The options that the user gave, so that no default may replace them."""
 
     @property
     def own_methods(self) -> dict[str, OwnMethod]:
@@ -64,4 +66,6 @@ def prepare_plan(planned: Planned, extractor: MakeExtractor = local_extractor) -
     needed = dict.fromkeys((task, arm.setup.input_on(task)) for arm in arms for task in range(len(tasks)))
     inputs = [(tasks[task], create_input(spec, tasks[task].columns)) for task, spec in needed]
     prepared = prepare_tasks(inputs, extractor)
-    return Prepared(planned.plan, tasks, planned.methods, dict(zip(needed, prepared, strict=True)))
+    return Prepared(
+        planned.plan, tasks, planned.methods, planned.chosen, dict(zip(needed, prepared, strict=True))
+    )

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from uda_core.errors import InputError, unknown
-from uda_core.methods.own import is_file_name, method_name
+from uda_core.methods.own import method_name
+from uda_core.own_code import is_file_name
 from uda_core.settings import Strict
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -41,7 +42,7 @@ def _one_or_more(written: object) -> object:
 
 def _short(backbone: str) -> str:
     """`vit_base_patch32_clip_224.openai` is `clip`, as far as a table's row needs to know."""
-    return next((family for family in ("clip", "dinov2") if f"_{family}" in backbone), backbone)
+    return next((family for family in ("clip", "dinov2") if f"_{family}" in backbone), Path(backbone).name)
 
 
 Searched = Annotated[Written, BeforeValidator(_as_mapping)]
@@ -59,12 +60,12 @@ class Options(Strict):
     seed: int = Field(default=0, ge=0, le=2**31)
     """Seeds the search, and is the first of the runs' seeds."""
     score: str | None = None
-    """A label-free score or `oracle`. By default `class_fit`, or `geometry` if a backbone is trained."""
+    """A label-free score or `oracle`. By default `class_fit`, or `cluster_fit` for a net from scratch."""
     sampler: Literal["tpe", "random"] = "tpe"
     """How candidates are proposed."""
     rungs: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], BeforeValidator(_as_list)] = (0.25, 0.5)
     """Where ASHA compares candidates, as shares of a run. `[]` stops none early."""
-    reduction: float = Field(default=6, gt=1)
+    reduction: float = Field(default=3, gt=1)
     """One in this many candidates goes on from each rung."""
     search_seeds: int | None = Field(default=None, ge=1, le=1000)
     """Seeds that judge a candidate: by default all of a lone search's, or one when arms are tuned."""
@@ -104,6 +105,7 @@ class Space(Options):
     tasks: str | None = None
     backbone: str | None = None
     backbones: tuple[str, ...] = ()
+    encoders: tuple[str, ...] = ()
     frozen: bool = False
     label: str | None = None
     drop: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = ()
@@ -132,15 +134,15 @@ class Space(Options):
         return self.arms or (WrittenArm(name=method_name(str(self.method))),)
 
     def in_folder(self, folder: Path) -> Self:
-        """A copy in which the paths of methods' files start from `folder`."""
+        """A copy in which the paths of methods' and backbones' files start from `folder`."""
 
-        def moved(method: str | None) -> dict[str, str]:
-            return (
-                {"method": str(folder / Path(method).expanduser())} if method and is_file_name(method) else {}
-            )
+        def moved(part: Space | WrittenArm) -> dict[str, str]:
+            names = {"method": part.method, "backbone": part.backbone}
+            files = {key: name for key, name in names.items() if name and is_file_name(name)}
+            return {key: str(folder / Path(name).expanduser()) for key, name in files.items()}
 
-        arms = tuple(arm.model_copy(update=moved(arm.method)) for arm in self.arms)
-        return self.model_copy(update=moved(self.method) | {"arms": arms})
+        arms = tuple(arm.model_copy(update=moved(arm)) for arm in self.arms)
+        return self.model_copy(update=moved(self) | {"arms": arms})
 
     def with_methods(self, methods: Sequence[str]) -> Self:
         """A copy with an arm for each of `methods`. The first of these becomes the reference."""
@@ -152,9 +154,9 @@ class Space(Options):
             raise InputError(f"the space already has the method {twice[0]}")
         return self.parse(dict(self) | {"arms": (*self.written_arms, *added), "reference": added[0].name})
 
-    def on_each_backbone(self) -> Self:
+    def on_each_backbone(self, backbones: Sequence[str]) -> Self:
         """A copy that has every arm once for each of `backbones`. The first keeps the arms' names."""
-        first, *others = self.backbones
+        first, *others = backbones
         arms = [arm.model_copy(update={"backbone": first}) for arm in self.written_arms]
         names = list(map(_short, others))
         for backbone, name in zip(others, names if len(set(names)) == len(names) else others, strict=True):
@@ -162,7 +164,7 @@ class Space(Options):
                 arm.model_copy(update={"backbone": backbone, "name": f"{arm.name} ({name})"})
                 for arm in self.written_arms
             ]
-        return self.parse(dict(self) | {"arms": arms, "backbones": ()})
+        return self.parse(dict(self) | {"arms": arms, "backbones": (), "encoders": ()})
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -179,8 +181,8 @@ class Space(Options):
             raise ValueError(f"arms: two are named {repeated[0]!r}")
         if self.combine and (self.search or any(arm.search for arm in self.arms) or COMBINED in names):
             raise ValueError(f"combine: takes arms that search nothing, and none that is called {COMBINED!r}")
-        if self.backbones and any(arm.backbone for arm in self.arms):
-            raise ValueError("backbones: gives every arm each of them, so no arm may name its own")
+        if (self.backbones or self.encoders) and any(arm.backbone for arm in self.arms):
+            raise ValueError("backbones and encoders are given to every arm, so no arm may name its own")
         for named in (self.reference, *(arm.against for arm in self.arms)):
             if named is not None and named not in names:
                 raise ValueError(str(unknown("arm", named, names or ["(this space lists none)"])))

@@ -7,14 +7,14 @@ from tests.support.runs import image_task
 from uda_core.cache import cache_file
 from uda_core.contract.toy import small_trainer
 from uda_core.errors import InputError
-from uda_core.models.backbones import build_backbone, check_backbone, pixel_format, timm_network
+from uda_core.models.backbones import build_backbone, pixel_format, resolve_backbone, timm_network
 from uda_core.models.spec import BackboneSpec
 
 
 @pytest.mark.parametrize("name", ["lenet", "dtn", "test_resnet", "test_vit"])
 def test_a_backbone_turns_its_pixel_format_into_its_width(name):
     spec = BackboneSpec(name=name, pretrained=False, image_size=32)
-    check_backbone(spec)
+    resolve_backbone(spec)
     backbone, pixels = build_backbone(spec, None), pixel_format(spec)
     assert backbone(torch.randn(2, pixels.channels, pixels.size, pixels.size)).shape == (2, backbone.width)
     assert all(layer.training for layer in backbone.modules())
@@ -35,7 +35,7 @@ def test_resnet50_crops_224_from_256_with_imagenet_statistics():
 )
 def test_an_impossible_backbone_is_refused(spec, message):
     with pytest.raises(InputError, match=message):
-        check_backbone(BackboneSpec(**spec))
+        resolve_backbone(BackboneSpec(**spec))
 
 
 def test_weights_are_fetched_once_and_every_seed_starts_from_them(shapes, empty_cache, monkeypatch):
@@ -59,5 +59,5 @@ def test_a_failed_download_names_the_backbone_and_the_cause(shapes, empty_cache,
         raise ConnectionError("no route\nto host")
 
     monkeypatch.setattr("uda_core.inputs.images.timm_network", fetch)
-    with pytest.raises(ConnectionError, match="test_resnet could not be loaded: no route to host"):
+    with pytest.raises(ConnectionError, match=r"test_resnet\S* could not be loaded: no route to host"):
         image_task(shapes, name="test_resnet")

@@ -3,6 +3,7 @@
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,7 @@ from torchvision import transforms
 
 from tests.support.images import picture, touch, write_domains
 from tests.support.runs import image_task
-from uda_core.cache import cache_file, cached, lock_of
+from uda_core.cache import cache_file, cached, lock_of, seal_of
 from uda_core.datasets import images
 from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.images import ImageFiles
@@ -235,7 +236,12 @@ def test_clearing_spares_other_files_and_what_is_being_written(folder, empty_cac
     left = {
         path.relative_to(empty_cache).as_posix() for path in empty_cache.glob("*/*") if path.suffix != ".lock"
     }
-    assert left == {"downloads/usps.bz2", "labels/mine.csv", prepared.source}
+    assert left == {
+        "downloads/usps.bz2",
+        "labels/mine.csv",
+        prepared.source,
+        str(seal_of(Path(prepared.source))),
+    }
 
 
 def test_a_source_too_small_to_split_is_refused(tmp_path):

@@ -11,7 +11,7 @@ from tests.support.commands import uda_sweep
 from tests.support.images import touch, write_domains
 from tests.support.layouts import write_benchmark
 from uda_core.datasets.dataset import Dataset
-from uda_core.datasets.folders import folder_entries
+from uda_core.datasets.folders import folder_reader
 from uda_core.datasets.readers import Entry
 from uda_core.errors import InputError
 
@@ -20,6 +20,10 @@ SPELLINGS = {
     "clipart": ("clipart", "cl", "Clip Art"),
     "real_world": ("real_world", "Real World", "RealWorld", "Rw", "real"),
 }
+
+
+def folder_entries(folder):
+    return folder_reader(folder).entries()
 
 
 def test_images_are_labelled_by_their_top_folder_and_strays_are_skipped(tmp_path):

@@ -6,7 +6,7 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_mutual_info_score
 
 from uda_core.selection.geometry import Geometry
-from uda_core.selection.scores import SCORES, Outputs
+from uda_core.selection.scores import FITS, SCORES, Outputs
 
 LABELS = np.arange(30) % 3
 
@@ -21,7 +21,7 @@ def scores(target_logits, validation_logits=None):
     geometry = Geometry.fit(rows_for(LABELS), LABELS, rows_for(LABELS[: len(target_logits)]) + 0.1)
     outputs = Outputs(validation_logits, LABELS, target_logits, geometry)
     # test_class_shares.py covers that one.
-    return {name: score(outputs) for name, score in SCORES.items() if name != "class_fit"}
+    return {name: score(outputs) for name, score in SCORES.items() if name not in FITS}
 
 
 def rows_for(classes):

@@ -91,7 +91,7 @@ def test_a_test_split_is_predicted_but_never_trained_on_or_scored(tmp_path):
 
 def test_a_large_target_is_scored_on_a_sample_but_predicted_in_full(blobs, monkeypatch):
     monkeypatch.setattr(evaluation, "SCORED_TARGET_ROWS", 1)
-    for name in ("geometry", "class_fit"):
+    for name in ("geometry", "class_fit", "cluster_fit"):
         monkeypatch.setitem(evaluation.SCORES, name, lambda _: 0)
     result = small_trainer("dan", blobs).advance(6)
     assert len(result.arrays["6/predictions"]) == 90

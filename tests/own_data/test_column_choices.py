@@ -28,7 +28,7 @@ def test_named_columns_give_what_a_clean_table_gives_in_training_and_in_predicti
     train(tmp_path / "clean", "--out", tmp_path / "expected")
     finished = train(awkward, "--label", "Grade", "--drop", "batch, no.", "--out", tmp_path / "out")
     understood = (
-        "36 rows in 3 classes; 4 features ('height', 'mass é', 'y', 'age'); "
+        "36 rows in 3 classes (0, 1, 2); 4 features ('height', 'mass é', 'y', 'age'); "
         "labels in column 'grade'; left out: 'batch, no.'"
     )
     assert finished.output.index(understood) < finished.output.index("Running")
@@ -45,7 +45,7 @@ def test_a_named_label_is_never_a_feature_even_where_columns_go_by_order(tmp_pat
     for domain in "ab":
         write_table(tmp_path / f"{domain}.npz", {"features": features(domain), "grade": LABELS})
     output = train(tmp_path, "--label", "grade", "--dry-run").output
-    assert output.count("36 rows in 3 classes; 4 features; labels in column 'grade'") == 2
+    assert output.count("36 rows in 3 classes (0, 1, 2); 4 features; labels in column 'grade'") == 2
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,7 @@ def test_mistaken_commands_are_refused_and_lose_nothing(search, tables, shapes, 
         ("export", search.folder, "--run", "c9"): "unknown finished run",
         ("predict", search.folder, table): "`uda-sweep export` makes one",
         ("predict", tmp_path, table): "model.json is damaged",
-        ("predict", model, shapes): "takes a feature table",
+        ("predict", model, shapes): "takes a table",
         ("predict", model, table, "--out", table): "would overwrite the input",
         ("predict", model, table, "--out", tmp_path / "a.xlsx"): ".csv or .parquet",
     }.items():

@@ -11,7 +11,7 @@ from tests.support.tables import LABELS, NAMES, csv_lines, features, named_colum
 from uda_core.contract.toy import CPU
 from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.tables.format import ColumnChoices
-from uda_core.datasets.tables.reader import TableReader
+from uda_core.datasets.tables.reader import read_rows
 from uda_core.errors import InputError
 from uda_core.inputs.prepared import TaskData
 from uda_core.settings import Settings
@@ -22,7 +22,7 @@ WORDS = np.array(["ant", "bee", "cow"])[LABELS]
 
 
 def read(path):
-    return TableReader.read(path, ColumnChoices())
+    return read_rows(path, ColumnChoices())
 
 
 def assert_clean(table, labels=LABELS):
@@ -168,11 +168,11 @@ def with_cell(name, cell):
 @pytest.mark.parametrize(
     ("source", "target", "header", "message"),
     [
-        (with_cell("age", ""), CLEAN, True, "column 'age' has a missing value in row 5"),
-        (CLEAN, with_cell("height", "n/a"), True, "column 'height' holds 'n/a' in row 5"),
+        (CLEAN, with_cell("height", "1.8 m"), True, "column 'height' holds '1.8 m' in row 5"),
+        (CLEAN, {name: [*CLEAN[name], "NA"] for name in CLEAN}, True, "row 37 has no value in any feature"),
         (with_cell("height", "tall"), CLEAN, False, "column '1' holds 'tall' in row 5"),
         (with_cell("age", "inf"), CLEAN, True, "column 'age' holds 'inf'"),
-        ({"colour": WORDS} | CLEAN, CLEAN, True, "column 'colour' holds 'ant'"),
+        (CLEAN | {"cost": [f"${row % 2}" for row in range(36)]}, CLEAN, True, "column 'cost' holds '.0'"),
         (with_cell("age", "1,5"), CLEAN, True, "has 6 cells, not 5"),
         (CLEAN, {"id": [*PATHS[1:], "Total"]} | CLEAN, True, "ends in a row called 'Total'"),
         (with_cell("label", ""), CLEAN, True, "no rows without a class, such as 5"),

@@ -100,8 +100,14 @@ def test_an_unfinished_record_goes_on_to_the_end_that_it_would_have_had(made, st
     assert "--accept-code-change" in uda_sweep(*command.split()).output
 
     assert "starts again" not in succeed(f"{command} --accept-code-change")
-    newer_scores = {"class_fit"}
+    newer_scores = {"class_fit", "cluster_fit"}
     assert outcomes(folder, newer_scores) == outcomes(Path("records", name))
     runs = Record(folder).runs
     assert all(runs[key].commits[: len(commits)] == commits for key, commits in started.items())
     assert "Resuming" in succeed(command)
+
+
+@pytest.mark.parametrize("option", ["score=class_fit", "reduction=3"])
+def test_an_old_default_never_replaces_what_the_user_asks_for(made, option):
+    command = f"{made['commands']['search']} --out records/search --accept-code-change --set {option}"
+    assert "holds a different sweep" in uda_sweep(*command.split()).output

@@ -31,7 +31,9 @@ def data_root(tmp_path_factory):
 @pytest.mark.parametrize("name", shipped_spaces())
 def test_the_space_runs(name, data_root, tmp_path):
     space = load_space(shipped_spaces()[name])
-    flags = [*SMALL, *(() if space.dataset.startswith("digits") else SMALL_BACKBONE)]
+    has_digit_net = space.dataset.startswith("digits") and not space.frozen
+    flags = [*SMALL, *(() if has_digit_net else SMALL_BACKBONE)]
+    flags += ["--dataset", "office31", "--tasks", "A:W"] if space.combine else []
     flags += ["--samples", 2] if space.search else []
     if space.dataset in FIRST_TASKS and not space.tasks:
         # Comparisons of many methods are the slowest spaces, so one task does for them.
@@ -42,7 +44,7 @@ def test_the_space_runs(name, data_root, tmp_path):
     comparison = Comparison(Results(Record(tmp_path)))
     assert all(arm.average.mean is not None for arm in comparison.arms)
     assert len(list(requested_figures(comparison))) >= len(space.figures)
-    if not space.search:
+    if not space.search and not space.combine:
         assert "paper recipe" in (tmp_path / "tables/arms.md").read_text()
         rows = parquet.read_table(tmp_path / "results.parquet").to_pylist()
         settings = {

@@ -136,8 +136,8 @@ def test_images_get_every_backbone_and_one_model_holds_them_all(shapes, tmp_path
     )
     run = ("run", "--space", tmp_path / "space.yaml", "--dataset", shapes, *SMALL_IMAGES)
     with pytest.MonkeyPatch.context() as patch:
-        # Equal fits, so that both runs are kept.
-        patch.setattr("sweeps.execution.combining.fit", lambda *_: 0)
+        # Equal merits, so that both runs are kept.
+        patch.setattr("sweeps.execution.combining.merits", lambda *_: np.zeros(2))
         succeed(*run, "--out", tmp_path / "both")
     assert list(rows_of(tmp_path / "both")) == ["mcc", "mcc (test_vit)", "combined"]
     assert len(assert_exports_its_answer(tmp_path / "both", shapes / "light").card.inputs) == 2

@@ -13,7 +13,7 @@ from tests.support.manual import python_blocks
 from uda_core.contract.checks import Breach, check_method
 from uda_core.errors import InputError
 from uda_core.export.model import Model
-from uda_core.methods.own import MOST_BYTES
+from uda_core.own_code import MOST_BYTES
 
 EXAMPLE = python_blocks("extending.md")[0]
 

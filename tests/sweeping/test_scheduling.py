@@ -10,7 +10,7 @@ from pyarrow import parquet
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.results import Results
 from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, near_gamma_three, simulate, simulated
-from uda_core.selection.scores import SCORES
+from uda_core.selection.scores import HEAD_START, SCORES
 
 
 def rows(record):
@@ -56,12 +56,25 @@ def test_any_order_and_any_crashes_lose_and_repeat_nothing(
         if not any(run.diverged for run in runs):
             assert len({run.step for run in runs}) == 1, "all of a candidate's runs stop at one rung"
         if all(record.is_done(run) for run in runs):
-            finished[candidate.number] = np.mean(
-                [run.evaluations[-1].scores[record.plan.score] for run in runs]
-            )
+            score = np.mean([run.evaluations[-1].scores[record.plan.score] for run in runs])
+            finished[candidate.number] = score + (HEAD_START if candidate.role == "paper" else 0)
         else:
             assert candidate.role == "search"
     assert record.outcome.winners == {"emixnet": max(finished, key=finished.get)}
+
+
+@pytest.mark.parametrize(("lead", "gamma"), [(HEAD_START / 2, 4), (2 * HEAD_START, 2)])
+@pytest.mark.parametrize("recipe", ["paper", "tuned"])
+def test_a_candidate_displaces_the_recipes_setting_only_on_evidence(tmp_path, shapes, recipe, lead, gamma):
+    def quality(run, step):
+        is_tuned = run.settings["crop"] == "jitter"
+        return {4: 0.5, 2: 0.5 + lead}.get(run.settings.get("gamma"), 0) + (0.1 if is_tuned else 0)
+
+    space = GAMMA_SEARCH | {"recipe": recipe, "samples": 3, "start": [{"gamma": 2}, {"gamma": 4}]}
+    record = simulate(tmp_path, shapes, space, quality)
+    winner = record.candidate_in(record.plan.rows[-1])
+    assert (winner.setup.settings["gamma"], winner.setup.recipe) == (gamma, recipe)
+    assert record.answer(task=0).key.candidate == winner.number
 
 
 def test_a_search_starts_from_its_start_points_prunes_and_homes_in(tmp_path, shapes):

@@ -34,7 +34,9 @@ def test_it_names_each_tasks_best_run_and_its_regret_and_changes_nothing(sweep, 
 
 def test_the_sweeps_own_score_picks_its_winner(sweep):
     (winner,) = json.loads((sweep / "outcome.json").read_text())["winners"].values()
-    line = uda_sweep("select", sweep, "--score", "geometry").output.partition("all tasks")[2].splitlines()[2]
+    line = (
+        uda_sweep("select", sweep, "--score", "cluster_fit").output.partition("all tasks")[2].splitlines()[2]
+    )
     assert line.split()[5] == str(winner)
 
 

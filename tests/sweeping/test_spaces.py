@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeps.spaces.loading import MOST_BYTES, load_space
+from sweeps.spaces.loading import MOST_BYTES, load_space, shipped_spaces
 from sweeps.spaces.planning import make_plan
 from sweeps.spaces.schema import Space
 from uda_core.errors import InputError
@@ -57,7 +57,7 @@ def test_a_space_means_the_same_however_it_is_saved(plan, variant):
         ("method: emixnet\nsearch: {eta0: {low: 0, high: 1, log: true}}", "log range should start above 0"),
         ("method: emixnet\nsearch: {alpha: {low: 0, high: 2}}", "alpha: should be less than or equal to 1"),
         ("method: dada\nsearch: {m: {low: 1, high: 2.5}}", "m: should be a valid integer"),
-        ("method: emixnet\nsearch: [proxy_loss]", "list its choices"),
+        ("method: emixnet\nsearch: [proxy]", "list its choices"),
         ("method: emixnet\nsearch: {steps: [1, 2]}", "steps cannot be searched"),
         ("method: emixnet\nset: {gamma: 2}\nsearch: [gamma]", "gamma is both set and searched"),
         ("method: emixnet\nsearch: [gamma]\nstart: [{gamma: 99}]", "gamma = 99.0 is outside its search"),
@@ -121,3 +121,11 @@ def test_references_share_the_protocol_and_nothing_that_could_weaken_them(plan):
 def test_searches_hold_out_source_rows_and_grids_do_not(plan):
     assert plan(CLEAN).holdout
     assert not plan("method: mdd\narms: [{name: a}, {name: b}]").holdout
+
+
+@pytest.mark.parametrize(("frozen", "scalings", "starts"), [(True, 4, 6), (False, 0, 2)])
+def test_a_shipped_search_tries_the_scalings_that_its_input_allows(shapes, frozen, scalings, starts):
+    space = load_space(shipped_spaces()["emixnet_search"])
+    (arm,) = make_plan("search", space, {"dataset": str(shapes), "frozen": frozen}).plan.arms
+    assert sum(axis.size for name, axis in arm.axes.items() if name == "column_scaling") == scalings
+    assert len(arm.start) == starts

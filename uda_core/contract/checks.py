@@ -14,9 +14,9 @@ from uda_core.addons.registry import run_settings_class
 from uda_core.contract.toy import LABELS, restored, small_trainer, toy_task
 from uda_core.errors import one_line
 from uda_core.methods.base import PREDICTING, TaskSize
-from uda_core.methods.own import is_file_name
 from uda_core.methods.registry import find_method
 from uda_core.models.backbones import Backbone
+from uda_core.own_code import is_file_name
 from uda_core.settings import Value
 from uda_core.training.trainer import Trainer
 
@@ -162,7 +162,7 @@ def _breach(check: Callable[[NewTrainer], None], method: str, variant: str) -> s
         run_check(check, method, variant)
     except Breach as breach:
         return f"{variant}: {breach}"
-    except Exception as error:  # A user's code can raise anything.
+    except (Exception, SystemExit) as error:  # A user's code can raise anything.
         frames = traceback.extract_tb(error.__traceback__)
         own = [
             each for each in frames if is_file_name(method) and Path(each.filename).name == Path(method).name

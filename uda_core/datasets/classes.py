@@ -1,6 +1,8 @@
-"""Matching a target's class names with its source's. Only accuracy depends on this, never training."""
+"""Telling classes from other labels, and matching one domain's classes with another's."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Mapping
 
 from uda_core.datasets.index import Index
@@ -8,6 +10,39 @@ from uda_core.datasets.names import as_number, folded, plain
 from uda_core.errors import InputError
 
 log = logging.getLogger(__name__)
+# More numbers than this are classes only if they look like a count or like codes.
+_FEW_CLASSES = 20
+_FAR = 4
+
+
+def are_measurements(index: Index) -> bool:
+    """Whether the labels are a quantity, such as a price or an age."""
+    if not all(re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", name) for name in index.classes):
+        return False
+    counts = Counter(index.labels)
+    lone = sum(count == 1 for count in counts.values())
+    numbers = [number for name in counts if (number := as_number(name or "")) is not None]
+    if len(numbers) < len(counts):
+        return 2 * lone > len(index) or len(counts) > _FEW_CLASSES
+    if min(numbers) in (0, 1) and max(numbers) <= len(counts):
+        return False
+    # Codes of classes repeat, and lie far apart. Ages fill their range.
+    fills_range = 2 * len(counts) > max(numbers) - min(numbers) and min(numbers) > 1
+    return 2 * lone > len(index) or (len(counts) > _FEW_CLASSES and (fills_range or 4 * lone > len(counts)))
+
+
+def marks_of_no_label(index: Index, source: Index | None = None) -> list[str]:
+    """Labels such as -1 that mean "not labelled". Beside a `source`, any that it has are classes."""
+    if source is None:
+        numbers = [number for name in index.classes if (number := as_number(name)) is not None]
+        negative = [number for number in numbers if number < 0]
+        # -1, 0 and 1 are often classes. Beside more, or far off, a lone negative number is a mark.
+        is_mark = len(negative) == 1 and (len(numbers) > 3 or -negative[0] > _FAR * max(1, *numbers))
+        named = [name for name in index.classes if re.fullmatch("unlabell?ed", folded(name))]
+        return [*map(str, negative), *named] if is_mark else named
+    known = {folded(name) for name in source.classes}
+    foreign = [name for name in index.classes if folded(name) not in known]
+    return [name for name in foreign if re.fullmatch(r"-\d+|unlabell?ed|unknown|missing|none", folded(name))]
 
 
 def report_lookalikes(index: Index) -> None:
@@ -18,7 +53,20 @@ def report_lookalikes(index: Index) -> None:
             log.warning(f"{index.reader.title} has both {first!r} and {name!r}; they count as two classes")
 
 
+def spelt_alike(sources: Mapping[str, Index]) -> dict[str, Index]:
+    """Several sources, with each class spelt as in the first that has it."""
+    found: dict[str, Index] = {}
+    for name, index in sources.items():
+        matches = {old: new for earlier in found.values() for old, new in _matches(earlier, index).items()}
+        if found and not matches:
+            raise InputError(f"the source {name} has no class in common with {' or '.join(found)}")
+        found[name] = index.relabelled(matches)
+    return found
+
+
 def in_terms_of(source: Index, target: Index) -> Index:
+    """The target with the source's names for its classes. Only accuracy depends on this, never training."""
+    target = target.relabelled(dict.fromkeys(marks_of_no_label(target, source)))
     if not target.classes:
         return target
     ours, theirs = source.reader.title, target.reader.title

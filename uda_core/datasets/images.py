@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,14 @@ class ImageFiles(ImageReader):
     """A file that cannot be opened reads as empty, so that decoding can name all bad files at once."""
 
     def __init__(
-        self, title: str, folder: Path, entries: Sequence[Entry], numbering: Mapping[str, str] | None = None
+        self,
+        title: str,
+        folder: Path,
+        entries: Sequence[Entry],
+        numbering: Mapping[str, str] | None = None,
+        remarks: Sequence[str] = (),
     ) -> None:
+        self._remarks = list(remarks)
         self.title = title
         self.numbering = numbering or {}
         self._folder = folder
@@ -65,10 +71,17 @@ class ImageFiles(ImageReader):
         return b""
 
     def image(self, position: int) -> Image.Image:
-        with Image.open(self.place(position)) as opened:
-            if opened.width * opened.height > MOST_PIXELS:
-                raise Image.DecompressionBombError
-            return _as_seen(opened)
+        return open_image(self.place(position))
+
+    def remarks(self) -> list[str]:
+        return self._remarks
+
+
+def open_image(file: str | IO[bytes]) -> Image.Image:
+    with Image.open(file) as opened:
+        if opened.width * opened.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        return _as_seen(opened)
 
 
 def _as_seen(opened: Image.Image) -> Image.Image:

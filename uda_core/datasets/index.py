@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from pyarrow import parquet
 
 from uda_core.cache import cache_file, cache_name, cached
 from uda_core.datasets.names import as_number
-from uda_core.datasets.readers import Reader
+from uda_core.datasets.readers import Reader, changed_while_read
 from uda_core.files import digest
 from uda_core.progress import tracked
 
-_VERSION = 1
+_VERSION = 2
 # Scores look at this many first rows of a larger domain.
 _SAMPLED = 4096
 
@@ -25,6 +25,10 @@ class Index:
     reader: Reader
     table: pa.Table
     """`id` (a hash of the row's content), `name`, `label`, and the row's `position` in the reader."""
+    signature: str
+    """The reader's, as it was when the rows were hashed."""
+    parts: Mapping[str, "Index"] = field(default_factory=dict)
+    """Of several sources, each by name. `position` then counts through their rows in turn."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -60,7 +64,25 @@ class Index:
             return self
         labels = pa.array([label and renamed.get(label, label) for label in self.labels], pa.string())
         place = self.table.schema.get_field_index("label")
-        return Index(self.reader, self.table.set_column(place, "label", labels))
+        return replace(self, table=self.table.set_column(place, "label", labels))
+
+    def check_unchanged(self) -> None:
+        """Call it after reading rows that will be cached under these hashes."""
+        if self.reader.signature() != self.signature:
+            raise changed_while_read(self.reader.title)
+
+
+def merged(parts: Mapping[str, Index]) -> Index:
+    """Several sources as one. The first one's reader stands for them all."""
+    tables = [each.table for each in parts.values()]
+    columns = {
+        key: pa.chunked_array([each[key].combine_chunks() for each in tables]) for key in ("id", "label")
+    }
+    names = [f"{domain}/{name}" for domain, each in parts.items() for name in each.table["name"].to_pylist()]
+    table = pa.table(
+        {"id": columns["id"], "name": names, "label": columns["label"], "position": range(len(names))}
+    )
+    return replace(next(iter(parts.values())), table=_in_order(table), parts=parts)
 
 
 def _in_order(table: pa.Table) -> pa.Table:
@@ -84,7 +106,9 @@ def build_index(reader: Reader) -> Index:
         names = [each.name for each in entries]
         labels = pa.array([each.label for each in entries], pa.string())
         table = pa.table({"id": ids, "name": names, "label": labels, "position": range(len(entries))})
+        Index(reader, table, signature).check_unchanged()
         parquet.write_table(_in_order(table), path)
 
-    name = cached(cache_name("index/{}.parquet", reader.signature(), version=_VERSION), write)
-    return Index(reader, parquet.ParquetFile(cache_file(name)).read())
+    signature = reader.signature()
+    name = cached(cache_name("index/{}.parquet", signature, version=_VERSION), write)
+    return Index(reader, parquet.ParquetFile(cache_file(name)).read(), signature)

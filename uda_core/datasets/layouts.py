@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uda_core.datasets.catalogue import Benchmark, Domain
-from uda_core.datasets.folders import folder_entries, subfolders
+from uda_core.datasets.folders import folder_reader, subfolders
 from uda_core.datasets.images import ImageFiles
 from uda_core.datasets.lists import list_entries
 from uda_core.datasets.locating import ImageFinder
@@ -66,7 +66,7 @@ def benchmark_reader(benchmark: Benchmark, domain: Domain, root: Path | None) ->
             f"{benchmark.home}; unpack it into {(root or Path('DATA_ROOT')) / benchmark.name}"
         )
     listing = _label_list(folder) if benchmark.name == "imageclef" else None
-    entries = list_entries(listing, ImageFinder(folder)) if listing else folder_entries(folder)
+    entries = list_entries(listing, ImageFinder(folder)) if listing else [*folder_reader(folder).entries()]
     if benchmark.class_names:
         entries = _named(entries, benchmark, listing or folder)
     return ImageFiles(domain.name, folder, entries)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from uda_core.datasets.folders import IMAGE_SUFFIXES
 from uda_core.datasets.images import ImageFiles
 from uda_core.datasets.locating import ImageFinder
-from uda_core.datasets.names import as_number, class_name, composed
+from uda_core.datasets.names import as_number, class_name, composed, without_missing
 from uda_core.datasets.readers import Entry
 from uda_core.errors import InputError, some_of
 from uda_core.files import read_text
@@ -18,7 +18,6 @@ LIST_FOLDERS = ("image_list", "list", "lists")
 _IMAGE = "(?:" + "|".join(map(re.escape, IMAGE_SUFFIXES)) + ")"
 _LINE = re.compile(rf"(.+{_IMAGE})[\"']?(?:[\s,;|]+(.*))?", re.IGNORECASE)
 _PUNCTUATION = " \t\xa0\"',;|"
-_NO_LABEL = ("", "-1")
 _DEEPEST_CLASS_FOLDER = 3
 _LONGEST_LINE = 5000
 
@@ -47,7 +46,7 @@ def read_lines(listing: Path) -> list[Line]:
             label = class_name((parsed[2] or "").strip(_PUNCTUATION))
             if re.fullmatch(r"-?\d+[\s,;|]+[-\d#].*", label):
                 raise InputError(f"{listing}, line {number}: expected one class, not {label!r:.80}")
-            lines.append(Line(number, parsed[1].replace("\\", "/"), None if label in _NO_LABEL else label))
+            lines.append(Line(number, parsed[1].replace("\\", "/"), None if label == "-1" else label))
         # Before the first image, a line that names no file is a title or a header.
         elif text and not text.startswith("#") and (lines or re.search(r"\w\.[A-Za-z]{3}", text)):
             raise InputError(
@@ -55,7 +54,8 @@ def read_lines(listing: Path) -> list[Line]:
             )
     if not lines:
         raise InputError(f"{listing} lists no images")
-    return lines
+    labels = without_missing(line.label for line in lines)
+    return [line._replace(label=label) for line, label in zip(lines, labels, strict=True)]
 
 
 def list_entries(listing: Path, finder: ImageFinder) -> list[Entry]:

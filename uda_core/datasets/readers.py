@@ -56,3 +56,7 @@ def file_stamp(path: Path) -> tuple[str, int, int, int]:
     except OSError as error:  # A broken link, usually.
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def changed_while_read(what: object) -> InputError:
+    return InputError(f"{what} changed while it was being read; run the command again once it is complete")

@@ -1,12 +1,17 @@
 """A task: a labelled source domain, and a target domain to adapt to."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import add
 
 from uda_core.datasets.catalogue import Domain
 from uda_core.datasets.index import Index
 from uda_core.datasets.tables.format import ColumnFormat
-from uda_core.errors import InputError, counted
+from uda_core.errors import InputError, counted, some_of
+
+_MARK = r"[,+:→]|->"
+_MOST_CLASSES_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -42,23 +47,35 @@ class Task:
         return "dtn" if "dtn" in backbones else backbones[0]
 
 
-def written_tasks(written: str) -> list[tuple[str, str]]:
-    """The names in `SOURCE:TARGET,...`."""
-    pairs = []
-    for task in filter(str.strip, written.split(",")):
-        sides = task.replace("->", ":").replace("→", ":").split(":")
-        if len(sides) != 2:
-            raise InputError(f"the task {task!r} should be written SOURCE:TARGET")
-        pairs.append((sides[0].strip(), sides[1].strip()))
-    if not pairs:
+def written_tasks(written: str, known: Iterable[str]) -> list[tuple[tuple[str, ...], str]]:
+    """The sources and the target of each task in `A+B:TARGET,...`. A `known` name may hold those marks."""
+    names = sorted((name for name in known if re.search(_MARK, name)), key=len, reverse=True)
+    pieces = re.findall(
+        rf"\s*({'|'.join([*map(re.escape, names), '.*?'])})\s*({_MARK}|\Z)", written, re.DOTALL
+    )
+    tasks, sides, marks = [], [], []
+    for name, mark in pieces:
+        sides.append(name)
+        marks.append(mark)
+        if mark in (",", ""):
+            if len(sides) > 1 and marks[-2] != "+" and set(marks[:-2]) <= {"+"}:
+                tasks.append((tuple(sides[:-1]), sides[-1]))
+            elif sides != [""]:
+                task = "".join(map(add, sides, marks)).rstrip(",")
+                raise InputError(f"the task {task!r} should be written SOURCE:TARGET")
+            sides, marks = [], []
+    if not tasks:
         raise InputError(f"{written!r} names no task; write SOURCE:TARGET")
-    return pairs
+    return tasks
 
 
 def domains_of(tasks: Sequence[Task]) -> dict[str, Index]:
     """By name. A domain that is both a source and a target is given as it was read for a source."""
     domains = {task.target_domain.name: task.target for task in tasks}
-    domains |= {task.source_domain.name: task.source for task in tasks}
+    for task in tasks:
+        domains |= task.source.parts or {task.source_domain.name: task.source}
+        if task.target_test:
+            domains[f"{task.target_domain.name} (test split)"] = task.target_test
     return dict(sorted(domains.items()))
 
 
@@ -70,7 +87,9 @@ def describe_domains(tasks: Sequence[Task]) -> dict[str, str]:
 def _describe(index: Index) -> str:
     counts = f"{len(index):,} {index.reader.noun}"
     if index.classes:
-        counts += f" in {counted(len(index.classes), 'class')}"
+        counts += (
+            f" in {counted(len(index.classes), 'class')} ({some_of(index.classes, _MOST_CLASSES_SHOWN)})"
+        )
     if unlabelled := index.labels.count(None):
         counts += f", {unlabelled:,} of them unlabelled"
     return "; ".join([counts, *index.reader.remarks()])

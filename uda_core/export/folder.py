@@ -20,10 +20,15 @@ def own_method_file(folder: Path, method: str) -> Path:
     return folder / "model.methods" / f"{Path(method).name}.py"
 
 
-def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
+def check_free(folder: Path) -> None:
+    """Only an earlier model may be replaced."""
     is_ours = (folder / CARD).is_file() and b"weights_sha256" in (folder / CARD).read_bytes()
     if folder.is_file() or (not is_ours and ((folder / CARD).exists() or (folder / WEIGHTS).exists())):
         raise InputError(f"{folder} holds something that is not an exported model; choose another --out")
+
+
+def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
+    check_free(folder)
     stored = save({name: value.contiguous().clone() for name, value in weights.items()})
     card = card.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})
     # The card goes first, so that an export which was cut short is known as ours and can be repeated.

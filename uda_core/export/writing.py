@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.torch import load
+from safetensors.torch import load, load_file
 from torch import Tensor, nn
 
 from uda_core.addons.registry import run_settings_class
+from uda_core.cache import cache_file
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.export.card import Card, Layer, Member, Origin, StoredInput
 from uda_core.export.folder import own_method_file, write_model
@@ -30,6 +31,8 @@ class FinishedRun:
     """The method's file, if it is a user's. It is copied, and never run."""
     settings: dict[str, Value]
     input: Input
+    frozen_weights: Path | None
+    """Those of the input's frozen network, if they came from the user's own files."""
     checkpoint: bytes
     origin: Origin
     weight: float
@@ -40,8 +43,8 @@ def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[Finished
     inputs, members = list(dict.fromkeys(run.input for run in runs)), []
     weights: dict[str, Tensor] = {}
     for number, kind in enumerate(inputs):
-        if kind.has_frozen_network and (network := kind.frozen_network(kind.download_weights())):
-            weights |= network.state_dict(prefix=f"inputs.{number}.")
+        state = _frozen_state(next(run for run in runs if run.input == kind))
+        weights |= {f"inputs.{number}.network.{name}": value for name, value in state.items()}
     for number, run in enumerate(runs):
         state = section(load(run.checkpoint), "model")
         weights |= {f"members.{number}.{name}": state[name] for name in state if name.startswith(PREDICTING)}
@@ -59,9 +62,21 @@ def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[Finished
     return card
 
 
+def _frozen_state(run: FinishedRun) -> dict[str, Tensor]:
+    if not run.input.has_frozen_network:
+        return {}
+    if run.frozen_weights:
+        return load_file(run.frozen_weights)
+    if name := run.input.download_weights():
+        return load_file(cache_file(name))
+    untrained = run.input.frozen_network(None)
+    assert untrained
+    return untrained.network.state_dict()
+
+
 def _scaler(run: FinishedRun) -> Scaler:
     stored, columns = section(load(run.checkpoint), "scaler"), run.input.preprocessing
-    if not stored and isinstance(columns, ColumnFormat):
+    if not stored and not run.input.backbone and isinstance(columns, ColumnFormat):
         # A run of record format 1.
         return Scaler.of(mean=np.array(columns.mean), scale=np.array(columns.scale))
     return Scaler(stored)

@@ -6,7 +6,7 @@ Preparing does the steps before the cache, and training those after it. An expor
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -85,6 +85,12 @@ class Input(Strict, ABC):
     def frozen_network(self, weights: str | None) -> Backbone | None:
         """What turns batches into cached rows. None if they are cached as they are."""
         return None
+
+    def stored_network(self, state: Mapping[str, Tensor]) -> Backbone | None:
+        """The frozen network, from the state that an exported model holds."""
+        if network := self.frozen_network(None):
+            network.load_state_dict(state)
+        return network
 
     def width(self, frozen: Backbone | None) -> int:
         """How many features a cached row has, given the frozen network. 0 if rows are not features."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from uda_core.cache import cache_root, lock_of, remove_scraps
+from uda_core.cache import cache_root, lock_of, remove_scraps, seal_of
 from uda_core.errors import InputError
 from uda_core.inputs.kinds import KINDS
 from uda_core.inputs.rows import Rows
@@ -58,4 +58,5 @@ def clear_cache() -> int:
             freed += size_on_disk(path)
             remove_scraps(path)
             path.unlink(missing_ok=True)
+            seal_of(path).unlink(missing_ok=True)
     return freed

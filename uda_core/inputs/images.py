@@ -10,23 +10,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from safetensors.torch import save_file
 
-from uda_core.cache import cache_name, cached
 from uda_core.datasets.discovery import read_images
 from uda_core.datasets.images import MOST_PIXELS, ImageReader
 from uda_core.datasets.readers import Reader
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.datasets.task import Task
-from uda_core.errors import UnreadableRows, one_line
+from uda_core.errors import UnreadableRows
 from uda_core.inputs.base import BATCH, Input
 from uda_core.inputs.spec import BackboneChoice, InputSpec
-from uda_core.models.backbones import check_backbone, pixel_format, timm_network
+from uda_core.inputs.weights import cache_download, cache_own
+from uda_core.models.backbones import pixel_format, resolve_backbone, timm_network
 from uda_core.models.spec import BackboneSpec, PixelFormat
 from uda_core.progress import tracked
 
 log = logging.getLogger(__name__)
-_WEIGHTS_VERSION = 1
 
 
 class ImageInput(Input):
@@ -41,9 +39,7 @@ class ImageInput(Input):
     def choose(cls, task: Task, wanted: BackboneChoice) -> InputSpec | None:
         if not isinstance(task.source.reader, ImageReader) or wanted.frozen != cls.has_frozen_network:
             return None
-        backbone = wanted.or_default(task.default_backbone)
-        check_backbone(backbone)
-        return InputSpec(kind=cls.kind, backbone=backbone)
+        return InputSpec(kind=cls.kind, backbone=resolve_backbone(wanted.or_default(task.default_backbone)))
 
     @classmethod
     def create(cls, spec: InputSpec, columns: ColumnFormat | None) -> Self:
@@ -82,20 +78,8 @@ class ImageInput(Input):
 
     def download_weights(self) -> str | None:
         backbone = self.backbone
-
-        def write(path: Path) -> None:
-            log.info("Downloading the weights of %s from huggingface.co, unless timm has them", backbone.name)
-            try:
-                with torch.random.fork_rng(devices=[]):
-                    network = timm_network(backbone, download=True)
-            except Exception as error:  # The hub's client raises many unrelated kinds.
-                message = f"the weights of {backbone.name} could not be loaded: {one_line(error)}"
-                raise ConnectionError(message) from error
-            state = network.state_dict()
-            save_file({name: value.contiguous().clone() for name, value in state.items()}, path)
-
-        if not backbone.pretrained or not backbone.is_timm:
+        if backbone.is_own:
+            return cache_own(backbone, None)
+        if not backbone.pretrained or backbone.is_from_scratch:
             return None
-        # `data --clear` goes by names, so this one must not look like a file of the user's.
-        pattern = f"weights/{backbone.name}-uda-{{}}.safetensors"
-        return cached(cache_name(pattern, backbone.image_size, version=_WEIGHTS_VERSION), write)
+        return cache_download(backbone, lambda: timm_network(backbone, download=True).state_dict())

@@ -7,8 +7,11 @@ from uda_core.inputs.frozen import FrozenInput
 from uda_core.inputs.pixels import PixelInput
 from uda_core.inputs.spec import BackboneChoice, InputSpec
 from uda_core.inputs.table import TableInput
+from uda_core.inputs.table_networks import FrozenTableInput, TrainedTableInput
+from uda_core.inputs.text import TextInput
 
-KINDS: dict[str, type[Input]] = {each.kind: each for each in (TableInput, FrozenInput, PixelInput)}
+_IN_ORDER = (TextInput, FrozenTableInput, TrainedTableInput, TableInput, FrozenInput, PixelInput)
+KINDS: dict[str, type[Input]] = {each.kind: each for each in _IN_ORDER}
 
 
 def choose_input(task: Task, wanted: BackboneChoice) -> InputSpec:

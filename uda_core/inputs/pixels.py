@@ -22,7 +22,7 @@ class PixelInput(ImageInput):
 
     @property
     def mode(self) -> Mode:
-        return "finetune" if self.backbone.is_timm else "scratch"
+        return "scratch" if self.backbone.is_from_scratch else "finetune"
 
     @property
     def cache_key(self) -> object:
@@ -47,5 +47,5 @@ class PixelInput(ImageInput):
         return build_backbone(self.backbone, weights)
 
     def for_geometry(self) -> Input | None:
-        """The backbone as it is before fine-tuning. A digit net starts from nothing, so pixels must do."""
-        return FrozenInput(**dict(self)) if self.backbone.is_timm else None
+        """The backbone as it is before fine-tuning. For a net that starts from nothing, pixels must do."""
+        return None if self.backbone.is_from_scratch else FrozenInput(**dict(self))

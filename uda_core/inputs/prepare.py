@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def _prepared(task: Task, kind: Input, extractor: MakeExtractor) -> PreparedTask
         weights=kind.download_weights(),
         source=source,
         source_labels=(labels := _prepare_labels(task.source)),
+        source_parts=_prepare_parts(task.source) if task.source.parts else None,
         target=target,
         target_test=_rows_name(task.target_test, kind) if task.target_test else None,
         geometry=prepare_geometry(kind, source, labels, target, extractor),
@@ -65,9 +67,18 @@ def _prepare_labels(source: Index) -> str:
     return cached(cache_name("labels/{}.arrow", source.fingerprint, version=_LABELS_VERSION), write)
 
 
+def _prepare_parts(source: Index) -> str:
+    ends = np.cumsum([len(part) for part in source.parts.values()])
+    parts = np.searchsorted(ends, source.positions, side="right")[:, None]
+    name = cache_name("labels/{}.arrow", "parts", parts.tolist(), version=_LABELS_VERSION)
+    return cached(name, lambda path: write_rows(path, parts))
+
+
 def _prepare_all_rows(tasks: Iterable[tuple[Task, Input]], extractor: MakeExtractor) -> None:
     """Goes on after a domain with unreadable rows, so that one error can name all that must be mended."""
-    domains = {_rows_name(index, kind): (index, kind) for task, kind in tasks for index in task.indexes}
+    indexes = [(index, kind) for task, kind in tasks for index in task.indexes]
+    parts = ((part, kind) for index, kind in indexes for part in index.parts.values() or [index])
+    domains = {_rows_name(index, kind): (index, kind) for index, kind in parts}
     unreadable: dict[str, str] = {}
     for index, kind in domains.values():
         try:
@@ -79,6 +90,18 @@ def _prepare_all_rows(tasks: Iterable[tuple[Task, Input]], extractor: MakeExtrac
             log.warning(f"cannot read {name}")
     if unreadable:
         raise UnreadableRows(next(iter(unreadable.values())), list(unreadable))
+    for index, kind in indexes:
+        if index.parts:
+            cached(
+                _rows_name(index, kind), partial(_write_merged, index, kind), size=len(index) * kind.row_bytes
+            )
+
+
+def _write_merged(source: Index, kind: Input, path: Path) -> None:
+    stored = [Rows(cache_file(_rows_name(part, kind))) for part in source.parts.values()]
+    places = [(rows, row) for rows in stored for row in range(len(rows))]
+    in_order = (places[position] for position in source.positions)
+    write_rows(path, (rows.take([row])[0] for rows, row in in_order), "+".join(source.parts))
 
 
 def _rows_name(index: Index, kind: Input) -> str:
@@ -92,6 +115,7 @@ def _prepare_rows(index: Index, kind: Input, extractor: MakeExtractor) -> None:
         if kind.has_frozen_network:
             batches = map(extractor(kind, kind.download_weights()), batches)
         write_rows(path, _unbatched(batches), index.reader.title)
+        index.check_unchanged()
 
     cached(_rows_name(index, kind), write, size=len(index) * kind.row_bytes)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from uda_core.cache import cache_file
 from uda_core.inputs.base import Input
 from uda_core.inputs.rows import Rows
-from uda_core.inputs.scaled import scale_domains
+from uda_core.inputs.scaled import read_parts, scale_domains
 from uda_core.selection.geometry import read_geometry
 from uda_core.selection.shares import row_weights
 from uda_core.settings import Settings, Strict
@@ -26,6 +26,8 @@ class PreparedTask(Strict):
     source: str
     source_labels: str
     """Each source row's class number, and whether it is in the validation split."""
+    source_parts: str | None = None
+    """Of several sources, the number of the one that each row came from."""
     target: str
     target_test: str | None
     geometry: str
@@ -35,7 +37,7 @@ class PreparedTask(Strict):
     @property
     def files(self) -> list[str]:
         names = (self.weights, self.source, self.source_labels, self.target, self.target_test, self.geometry)
-        return [name for name in (*names, self.named_target) if name]
+        return [name for name in (*names, self.source_parts, self.named_target) if name]
 
 
 class TaskData:
@@ -57,10 +59,15 @@ class TaskData:
         """The shares of the classes among the source rows that are drawn. None takes them as they come."""
         weights, self.cumulative_weights = None, None
         if self.shares is not None:
-            weights, trained = np.zeros(len(everything)), self.training_rows.numpy()
-            weights[trained] = row_weights(self.labels.numpy()[trained], self.shares)
-            self.cumulative_weights = torch.from_numpy(weights[trained].cumsum())
-        source, target = scale_domains(task.input, settings.column_scaling, task.source, task.target, weights)
+            trained, labels = self.training_rows.numpy(), self.labels.numpy()
+            self.cumulative_weights = torch.from_numpy(row_weights(labels[trained], self.shares).cumsum())
+            # Each source is scaled as if it had those shares.
+            weights, parts = np.zeros(len(labels)), read_parts(task.source_parts, len(labels))[trained]
+            for rows in (trained[parts == part] for part in np.unique(parts)):
+                weights[rows] = row_weights(labels[rows], self.shares)
+        source, target = scale_domains(
+            task.input, settings.column_scaling, task.source, task.target, weights, task.source_parts
+        )
         self.source, self.target = source.rows(task.source), target.rows(task.target)
         self.target_test = target.rows(task.target_test) if task.target_test else None
         self.target_scaler = target.scaler

@@ -20,12 +20,13 @@ from uda_core.methods.mcc import MCC
 from uda_core.methods.mcd import MCD
 from uda_core.methods.mdd import MDD
 from uda_core.methods.minent import MinEnt
-from uda_core.methods.own import OwnMethod, is_file_name
+from uda_core.methods.own import OwnMethod
 from uda_core.methods.rtn import RTN
 from uda_core.methods.source_only import SourceOnly
 from uda_core.methods.swd import SWD
 from uda_core.methods.symnets import SymNets
 from uda_core.methods.tsa import TSA
+from uda_core.own_code import is_file_name
 from uda_core.settings import Strict
 
 _SHIPPED: tuple[type[Method[Any]], ...] = (

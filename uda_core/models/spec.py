@@ -22,23 +22,47 @@ DIGIT_FORMATS = {
 }
 
 
+class Blueprint(Strict):
+    """How to build a backbone that is not in timm's registry, with no download and no file of the user's."""
+
+    version: str = ""
+    """A hash of a local backbone's code and weights."""
+    source: str = ""
+    """A user's Python file. Without one, timm builds `architecture` from `arguments`, which are JSON."""
+    architecture: str = ""
+    arguments: str = "{}"
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+
+
 class BackboneSpec(Strict):
     name: str
     frozen: bool = False
     pretrained: bool = True
     image_size: int = 224
+    blueprint: Blueprint | None = None
 
     @property
-    def is_timm(self) -> bool:
-        return self.name not in DIGIT_FORMATS
+    def is_own(self) -> bool:
+        return bool(self.blueprint and self.blueprint.source)
+
+    @property
+    def is_from_scratch(self) -> bool:
+        is_blank = self.is_own and not (self.pretrained or self.frozen)
+        return is_blank or self.name in DIGIT_FORMATS
 
     @property
     def is_fine_tuned(self) -> bool:
-        return self.is_timm and not self.frozen
+        return not (self.frozen or self.is_from_scratch)
 
     def __str__(self) -> str:
-        if not self.is_timm:
-            return f"{self.name} from scratch"
-        size = "" if self.image_size == 224 else f" at {self.image_size} px"
+        name = (
+            f"{self.name} ({self.blueprint.version[:8]})"
+            if self.blueprint and self.blueprint.version
+            else self.name
+        )
+        size = "" if self.image_size == 224 or self.name in DIGIT_FORMATS else f" at {self.image_size} px"
+        if self.is_from_scratch:
+            return f"{name}{size} from scratch"
         weights = "" if self.pretrained else " with random weights"
-        return f"{'frozen' if self.frozen else 'fine-tuned'} {self.name}{size}{weights}"
+        return f"{'frozen' if self.frozen else 'fine-tuned'} {name}{size}{weights}"

@@ -18,13 +18,14 @@ NEIGHBOUR_WEIGHT = 0.5
 
 def fit(predicted: Classes, spaces: Sequence[Geometry], neighbour_weight: float = NEIGHBOUR_WEIGHT) -> float:
     """At most 1. Runs on different inputs can be compared if each is measured in all of their `spaces`."""
-    explained, agreement = np.mean([_terms(predicted, space) for space in spaces], axis=0)
+    explained, agreement = np.mean([fit_terms(predicted, space) for space in spaces], axis=0)
     return float(explained + neighbour_weight * agreement) / (1 + neighbour_weight)
 
 
-def _terms(predicted: Classes, space: Geometry) -> tuple[float, float]:
+def fit_terms(predicted: Classes, space: Geometry) -> tuple[float, float]:
+    """The variance that the source's class centres explain, and the neighbours' agreement."""
     if space.class_centres is None or space.target_points is None or space.plain_neighbours is None:
-        raise InputError("this record is older than class_fit; run its command again to add what that needs")
+        raise InputError("this record is older than this score; run its command again to add what that needs")
     predicted = predicted[: len(space.target_points)]
     return (
         _explained(space.class_centres[predicted], space.target_points),

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
 
-from uda_core.selection.fit import fit, neighbour_agreement
+from uda_core.selection.fit import fit, fit_terms, neighbour_agreement
 from uda_core.selection.geometry import Geometry
 from uda_core.selection.vectors import unit
 
 # Scores need no more rows than this, and evaluating more would only cost time.
 SCORED_VALIDATION_ROWS = 5000
 SCORED_TARGET_ROWS = 10_000
+# The time of k-means grows with the square of the classes: half a minute at 1,000.
+MOST_CLASSES_TO_CLUSTER = 100
+SEPARATION_WEIGHT = 0.25
 _COLLAPSING = 0.2
 
 
@@ -30,10 +34,24 @@ class Outputs:
     def target_probabilities(self) -> NDArray[np.float64]:
         return np.asarray(softmax(self.target_logits.astype(np.float64), axis=1))
 
+    @cached_property
+    def separation(self) -> float:
+        """`class_ami`, which several scores need and which takes the longest."""
+        return class_ami(self)
+
 
 def class_fit(outputs: Outputs) -> float:
-    """Do the predicted classes lie as the source's do, and keep the target's neighbours together?"""
-    return fit(outputs.target_logits.argmax(1), [outputs.geometry])
+    """Do the predicted classes lie as the source's do, keep neighbours together, and stand apart?"""
+    own = fit(outputs.target_logits.argmax(1), [outputs.geometry])
+    if outputs.target_logits.shape[1] > MOST_CLASSES_TO_CLUSTER:
+        return own
+    return (own + SEPARATION_WEIGHT * outputs.separation) / (1 + SEPARATION_WEIGHT)
+
+
+def cluster_fit(outputs: Outputs) -> float:
+    """`class_fit` without the source's class centres, which say little in raw pixels."""
+    _, agreement = fit_terms(outputs.target_logits.argmax(1), outputs.geometry)
+    return (agreement + outputs.separation) / 2
 
 
 def geometry(outputs: Outputs) -> float:
@@ -114,6 +132,16 @@ def bnm(outputs: Outputs) -> float:
 
 
 SCORES: dict[str, Callable[[Outputs], float]] = {
-    score.__name__: score
-    for score in (class_fit, geometry, class_ami, source_accuracy, entropy, infomax, bnm)
+    "class_fit": class_fit,
+    "cluster_fit": cluster_fit,
+    "geometry": geometry,
+    "class_ami": lambda outputs: outputs.separation,
+    "source_accuracy": source_accuracy,
+    "entropy": entropy,
+    "infomax": infomax,
+    "bnm": bnm,
 }
+FITS = ("class_fit", "cluster_fit")
+"""The default scores. Records of format 1 lack what they need."""
+HEAD_START = 0.005
+"""Under those, a smaller lead over a method's default settings is no evidence."""

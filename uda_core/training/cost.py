@@ -27,7 +27,7 @@ def measure_costs(specs: Sequence[RunSpec], device: torch.device) -> list[Cost]:
     """A run that raises is left out. It will raise again when it trains, and be recorded then."""
     costs = []
     for spec in specs:
-        with suppress(Exception):
+        with suppress(Exception, SystemExit):
             costs.append(_measure(spec, device))
     return costs
 

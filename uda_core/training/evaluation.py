@@ -7,13 +7,17 @@ from numpy.typing import NDArray
 
 from uda_core.inputs.prepared import TaskData
 from uda_core.methods.base import Method, outputs
-from uda_core.selection.scores import SCORED_TARGET_ROWS, SCORED_VALIDATION_ROWS, SCORES, Outputs
+from uda_core.selection.scores import (
+    MOST_CLASSES_TO_CLUSTER,
+    SCORED_TARGET_ROWS,
+    SCORED_VALIDATION_ROWS,
+    SCORES,
+    Outputs,
+)
 
 Arrays = dict[str, NDArray[Any]]
 # The first rows of each domain, a random sample, whose features are kept for pictures and diagnostics.
 _SAMPLED_ROWS = 600
-# The time of k-means grows with the square of the classes: half a minute at 1,000.
-_MOST_CLASSES_TO_CLUSTER = 100
 
 
 def task_logits(method: Method[Any], data: TaskData) -> Arrays:
@@ -35,7 +39,7 @@ def label_free_scores(logits: Arrays, data: TaskData, needed: str) -> dict[str, 
     seen = Outputs(
         logits["validation_logits"], labels, logits["target_logits"][:SCORED_TARGET_ROWS], data.geometry
     )
-    slow = {"class_ami"} - {needed} if data.task.classes > _MOST_CLASSES_TO_CLUSTER else set()
+    slow = {"class_ami", "cluster_fit"} - {needed} if data.task.classes > MOST_CLASSES_TO_CLUSTER else set()
     return {name: score(seen) for name, score in SCORES.items() if name not in slow}
 
 

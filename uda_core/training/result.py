@@ -30,7 +30,8 @@ class Result:
     """Named `STEP/WHAT`: predictions at every evaluation, logits, and sampled features."""
     checkpoint: bytes | None = field(default=None, repr=False)
     worker: str = ""
-    """A worker fills in these two, when it sends the result to be committed."""
+    memory: int = 0
+    """The bytes that it holds. A worker fills in these three, when it sends the result to be committed."""
 
 
 def evenly_spaced(steps: int, count: int) -> tuple[int, ...]:

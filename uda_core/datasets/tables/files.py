@@ -1,50 +1,96 @@
-"""Reading a feature table from CSV, Parquet, NumPy's or MATLAB's files."""
+"""Reading a table's file, whatever its format, through that format's library."""
 
 import csv
+import io
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyarrow import compute, parquet
 
 from uda_core.datasets.names import composed, folded
-from uda_core.datasets.tables.columns import Column, Table, check_width, label_rank, names_an_id
+from uda_core.datasets.readers import changed_while_read, file_stamp
+from uda_core.datasets.tables.arrays import array_files, read_arrays
+from uda_core.datasets.tables.columns import Column, Table, check_width
 from uda_core.datasets.tables.delimited import parse_numbers, read_delimited
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.errors import InputError, one_line
 
-TABLE_SUFFIXES = (".csv", ".mat", ".npz", ".parquet", ".tsv")
+_ARRAYS, _SHEETS = (".mat", ".npy", ".npz"), (".ods", ".xls", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", *_SHEETS, *_ARRAYS)
 MOST_BYTES = 4 << 30
-_FEATURE_NAMES = ("features", "fts", "feas", "fea", "x", "data", "embeddings")
+
+
+def table_name(path: Path) -> str | None:
+    """The file's name without its ending. None if it is no table."""
+    return next((path.name[: -len(end)] for end in TABLE_SUFFIXES if path.name.lower().endswith(end)), None)
 
 
 def read_table(path: Path, choices: ColumnChoices, known_names: Collection[str] = ()) -> Table:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is larger than a feature table may be ({MOST_BYTES >> 30} GiB)")
-    suffix = path.suffix.lower()
-    if suffix in (".npz", ".mat"):
-        table = _from_arrays(path, _stored_arrays(path), choices)
-    else:
-        try:
-            table = _read_parquet(path) if suffix == ".parquet" else read_delimited(path, known_names)
-        except (pa.ArrowException, csv.Error) as error:
-            raise InputError(f"{path} cannot be read: {one_line(error)}") from None
+    suffix, files = path.suffix.lower(), array_files(path).values()
+    stamp = list(map(file_stamp, files))
+    _check_size(path, path.stat().st_size)
+    try:
+        if suffix in _ARRAYS:
+            table = read_arrays(path, choices)
+        elif suffix == ".parquet":
+            table = from_arrow(path, parquet.ParquetFile(path).read())
+        elif suffix in _SHEETS:
+            table = read_delimited(path, _sheet(path), known_names, separators="\t")
+        else:
+            table = read_delimited(path, _text(path), known_names)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each format's library raises its own kinds.
+        raise InputError(f"{path} cannot be read: {one_line(error)}") from None
+    if stamp != list(map(file_stamp, files)):
+        raise changed_while_read(path)
+    return as_chosen(replace(table, stamp=stamp), choices)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{path} is larger than a table may be ({MOST_BYTES >> 30} GiB)")
+
+
+def _text(path: Path) -> str:
+    content = io.BytesIO()
+    with pa.input_stream(path) as stream:
+        while content.write(stream.read(1 << 24)):
+            _check_size(path, content.tell())
+    content.seek(0)
+    return io.TextIOWrapper(content, encoding="utf-8-sig").read()
+
+
+def _sheet(path: Path) -> str:
+    """As CSV, since a sheet has the same titles and blank rows."""
+    from python_calamine import CalamineWorkbook
+
+    book, text = CalamineWorkbook.from_path(path), io.StringIO()
+    every = ((name, book.get_sheet_by_name(name, load_merged_cells=False)) for name in book.sheet_names)
+    sheets = {name: rows for name, sheet in every if (rows := sheet.to_python())}
+    if len(sheets) > 1:
+        raise InputError(f"{path} has the sheets {', '.join(sheets)}; save each domain as a file of its own")
+    for row in next(iter(sheets.values()), []):
+        cells = (repr(cell).removesuffix(".0") if isinstance(cell, float) else cell for cell in row)
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerow(cells)
+    return text.getvalue()
+
+
+def as_chosen(table: Table, choices: ColumnChoices) -> Table:
+    """Checked, and under `--label` and `--drop`. A target need not have the columns that those name."""
+    path = table.path
     if not len(table):
         raise InputError(f"{path} has no rows")
     check_width(path, sum(column.width for column in table.columns))
     for name, count in Counter(column.name for column in table.columns if column.name).items():
         if count > 1:
             raise InputError(f"{path} has {count} columns called {name!r}")
-    return _as_chosen(table, choices)
-
-
-def _as_chosen(table: Table, choices: ColumnChoices) -> Table:
-    """A target need not have the columns that the user named, so a name that is absent is passed over."""
     if not table.has_header:
         return table
     by_name = {folded(column.name): column for column in table.columns}
@@ -54,94 +100,48 @@ def _as_chosen(table: Table, choices: ColumnChoices) -> Table:
     if label and label in dropped:
         raise InputError(f"{label.name!r} is given to both --label and --drop")
     if label and label.width > 1:
-        raise InputError(f"{table.path}: {label.name!r} holds vectors, so it cannot be the label")
-    if not (kept := [column for column in table.columns if column not in dropped]):
-        raise InputError(f"--drop leaves no column of {table.path}")
+        raise InputError(f"{path}: {label.name!r} holds vectors, so it cannot be the label")
+    if not (kept := [column for column in table.columns if column not in dropped]) and not table.images:
+        raise InputError(f"--drop leaves no column of {path}")
     left_out = tuple(each.name for each in dropped if each)
     return replace(table, columns=kept, label=label, may_guess_label=not choices.label, dropped=left_out)
 
 
-def _column(name: str, cells: pa.Array) -> Column:
-    kind = cells.type
+def from_arrow(path: Path, stored: pa.Table) -> Table:
+    columns, images = [], []
+    for name, chunks in zip(stored.column_names, stored.columns, strict=True) if len(stored) else ():
+        # Hugging Face stores a picture as a struct of its bytes and its path.
+        if pa.types.is_struct(chunks.type) and {"bytes", "path"} <= {each.name for each in chunks.type}:
+            columns.append(
+                _column(f"{name} path", compute.struct_field(chunks, "path").combine_chunks(), path)
+            )
+            chunks = compute.struct_field(chunks, "bytes")
+        if chunks.type in (pa.binary(), pa.large_binary()) and not _is_utf8(chunks):
+            images.append(chunks)
+        else:
+            columns.append(_column(name, chunks.combine_chunks(), path))
+    if len(images) > 1:
+        raise InputError(f"{path} has {len(images)} columns of images; keep one")
+    return Table(path, columns, has_header=True, images=images[0] if images else None)
+
+
+def _is_utf8(cells: pa.ChunkedArray) -> bool:
+    return "\ufffd" not in (cells[0].as_py() or b"\xff").decode(errors="replace")
+
+
+def _column(name: str, cells: pa.Array, path: Path) -> Column:
+    cells = cells.dictionary_decode() if isinstance(cells, pa.DictionaryArray) else cells
+    cells = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
+    cells = cells.cast(pa.large_string()) if cells.type in (pa.binary(), pa.large_binary()) else cells
+    kind, item = cells.type, getattr(cells.type, "value_type", pa.null())
+    if pa.types.is_floating(item) or pa.types.is_integer(item):
+        if cells.null_count or len(compute.list_value_length(cells).unique()) > 1:
+            raise InputError(f"{path}: the column {name!r} has missing vectors, or ones of unequal length")
+        return Column(name, cells.flatten().to_numpy(zero_copy_only=False).reshape(len(cells), -1))
     if any(test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)):
         numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    elif pa.types.is_boolean(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    elif kind in (pa.bool_(), pa.string(), pa.large_string()):
         numbers = parse_numbers(cells)
     else:
         numbers = np.full(len(cells), np.nan)
     return Column(composed(name.strip()), numbers[:, None], cells)
-
-
-def _read_parquet(path: Path) -> Table:
-    stored = parquet.ParquetFile(path).read()
-    columns = []
-    for name, chunks in zip(stored.column_names, stored.columns, strict=True) if len(stored) else ():
-        cells = chunks.combine_chunks()
-        cells = cells.dictionary_decode() if isinstance(cells, pa.DictionaryArray) else cells
-        cells = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
-        item = getattr(cells.type, "value_type", pa.null())
-        if pa.types.is_floating(item) or pa.types.is_integer(item):
-            if cells.null_count or len(compute.list_value_length(cells).unique()) > 1:
-                raise InputError(
-                    f"{path}: the column {name!r} has missing vectors, or ones of unequal length"
-                )
-            vectors = cells.flatten().to_numpy(zero_copy_only=False).reshape(len(cells), -1)
-            columns.append(Column(name, vectors.astype(np.float32)))
-        else:
-            columns.append(_column(name, cells))
-    return Table(path, columns, has_header=True)
-
-
-def _stored_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    from scipy.io import loadmat
-    from scipy.sparse import issparse
-
-    is_matlab = path.suffix.lower() == ".mat"
-    try:
-        with path.open("rb") as file:
-            stored = dict(loadmat(file) if is_matlab else np.load(file, allow_pickle=False))
-    except Exception as error:  # Each format's reader raises its own kinds.
-        fix = "save it with -v7" if is_matlab else "save arrays of numbers or str with numpy.savez"
-        raise InputError(f"{path} cannot be read ({one_line(error)}); {fix}") from None
-    arrays = {name: array for name, array in stored.items() if not name.startswith("__")}
-    return {name: array.toarray() if issparse(array) else array for name, array in arrays.items()}
-
-
-def _from_arrays(path: Path, arrays: dict[str, NDArray[Any]], choices: ColumnChoices) -> Table:
-    """One matrix of features, with whatever other arrays name or label its rows."""
-    labels = {name for name in arrays if label_rank(name) is not None or name == choices.label}
-    numeric = (name for name, array in arrays.items() if array.size and array.dtype.kind in "biuf")
-    matrices = [name for name in numeric if arrays[name].ndim > 1 and name not in labels]
-    found = [name for name in matrices if name.lower() in _FEATURE_NAMES] or [
-        name for name in matrices if max(arrays[name].shape) < arrays[name].size
-    ]
-    if len(found) != 1:
-        raise InputError(f"{path} holds {', '.join(arrays) or 'nothing'}; call its matrix of rows `features`")
-    matrix = arrays.pop(found[0])
-    columns = [Column("features", matrix.reshape(len(matrix), -1).astype(np.float32))]
-    for name, array in arrays.items():
-        # numpy.savez(file, features, labels) gives the labels no name of their own.
-        name = "label" if name == "arr_1" and len(arrays) == 1 else name
-        is_label = label_rank(name) is not None or name == choices.label
-        if is_label and _is_one_hot(array):
-            array = array.argmax(1)
-        if array.size == len(matrix) and (is_label or names_an_id(name)):
-            columns.append(_column(name, pa.array([_cell(value) for value in array.ravel()], pa.string())))
-        elif name.lower() in ("label", "labels", "y"):
-            raise InputError(
-                f"{path} has {array.size:,} values in {name!r} for the {len(matrix):,} rows of {found[0]!r}"
-            )
-    return Table(path, columns, has_header=True)
-
-
-def _is_one_hot(array: NDArray[Any]) -> bool:
-    is_matrix = array.ndim == 2 and min(array.shape) > 1 and array.dtype.kind in "biuf"
-    return is_matrix and bool(np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all())
-
-
-def _cell(value: Any) -> str | None:
-    """MATLAB wraps each cell of text in an array of its own."""
-    item = np.asarray(value).item() if np.size(value) == 1 else None
-    if item is None or item != item:
-        return None
-    return item.decode(errors="replace") if isinstance(item, bytes) else str(item)

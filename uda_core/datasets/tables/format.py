@@ -24,16 +24,29 @@ class ColumnFormat(Strict):
 
     names: tuple[str, ...]
     """Empty if columns are matched by their order."""
-    mean: tuple[float, ...]
-    scale: tuple[float, ...]
+    mean: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
     """Of the source's columns. Runs of record format 1 stored no scaler, and are exported with these."""
-    ends_in_fractions: bool
+    ends_in_fractions: bool = False
     """If so, whole numbers at the end of a table without a header are a label."""
     choices: ColumnChoices = NO_CHOICES
+    categories: tuple[tuple[str, ...], ...] = ()
+    """If any column has them, those of each. Every category becomes a feature that is 0 or 1."""
+    fill: tuple[float, ...] = ()
+    """What stands for a feature's missing values."""
+    offset: tuple[float, ...] = ()
+    """If any feature is too large for float32 to tell its values apart, what each loses before rounding."""
+    texts: int = 0
+    """How many columns of text there are. A table that has any has no other features."""
 
     @property
     def width(self) -> int:
         return len(self.mean)
+
+    @property
+    def written_width(self) -> int:
+        """In the file, where categories share a column."""
+        return self.texts or self.width - sum(len(each) - 1 for each in self.categories if each)
 
 
 def column_statistics(

@@ -1,25 +1,28 @@
-"""A feature table as a domain."""
+"""A table as a domain. Its rows are features, texts or images."""
 
+import io
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from uda_core.datasets.images import ImageReader, open_image
 from uda_core.datasets.names import class_name, folded
-from uda_core.datasets.readers import Entry, Reader, file_stamp
+from uda_core.datasets.readers import Entry, Reader
 from uda_core.datasets.tables.columns import Column, Table
-from uda_core.datasets.tables.fences import fences
-from uda_core.datasets.tables.files import read_table
-from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat, column_statistics
+from uda_core.datasets.tables.encoding import encode, encoding_remarks, fit_format
+from uda_core.datasets.tables.files import read_table, table_name
+from uda_core.datasets.tables.format import ColumnChoices, ColumnFormat
 from uda_core.datasets.tables.roles import Roles, own_roles, roles_for
 from uda_core.errors import InputError, counted, some_of, unknown
 from uda_core.files import digest
 
 _MOST_NAMES_SHOWN = 8
-_LARGEST_VALUE = 1e30
 
 
 class TableReader(Reader):
@@ -28,74 +31,46 @@ class TableReader(Reader):
 
     def __init__(self, table: Table, choices: ColumnChoices, wanted: ColumnFormat | None = None) -> None:
         """`wanted` is the source's format, if this is a target or a table to be labelled."""
-        self.title = table.path.stem
+        self.title = table_name(table.path) or table.path.name
         self.table = table
         self._choices = choices
         self._wanted = wanted
 
-    @classmethod
-    def read(cls, path: Path, choices: ColumnChoices, wanted: ColumnFormat | None = None) -> Self:
-        return cls(read_table(path, choices, wanted.names if wanted else ()), choices, wanted)
-
     def matched_to(self, wanted: ColumnFormat) -> "TableReader":
         if wanted.names and not self.table.has_header:
             # The source's names may show that the first row was a header after all.
-            return TableReader.read(self.table.path, self._choices, wanted)
-        return TableReader(self.table, self._choices, wanted)
+            return read_rows(self.table.path, self._choices, wanted)
+        return table_reader(self.table, self._choices, wanted)
 
     @cached_property
     def roles(self) -> Roles:
         return roles_for(self.table, self._wanted) if self._wanted else own_roles(self.table)
 
-    @cached_property
-    def values(self) -> NDArray[np.float32]:
-        """(rows, features), as written."""
-        features = self.roles.features
-        if not features:
-            raise InputError(f"{self.table.path} has no column of features")
-        if faults := [fault for column in features if (fault := _fault(column))]:
-            raise InputError(f"{self.table.path}: features must be numbers, but {some_of(faults)}")
-        # Adding zero turns -0.0, which has other bytes, into 0.0.
-        return np.hstack([column.numbers for column in features], dtype=np.float32) + np.float32(0)
+    @property
+    def _used(self) -> list[Column]:
+        return self.roles.features
 
-    @cached_property
-    def columns(self) -> ColumnFormat:
-        """This table's features and their statistics, by which its targets are read too."""
-        # Sorted, so that rounding does not depend on the order of the rows.
-        mean, scale = column_statistics(np.sort(self.values, axis=0))
-        return ColumnFormat(
-            names=tuple(column.name for column in self.roles.features) if self.roles.by_name else (),
-            mean=mean.tolist(),
-            scale=scale.tolist(),
-            ends_in_fractions=self.roles.features[-1].has_fractions,
-            choices=self._choices,
-        )
+    @property
+    def _named_columns(self) -> ColumnFormat:
+        names = [column.name for column in self._used] if self.roles.by_name else []
+        return ColumnFormat.parse({"names": names, "choices": self._choices})
+
+    @abstractmethod
+    def _describe_input(self) -> str: ...
 
     def remarks(self) -> list[str]:
-        roles, features = self.roles, counted(self.roles.width, "feature")
-        if roles.by_name:
-            features += f" ({some_of([repr(each.name) for each in roles.features], _MOST_NAMES_SHOWN)})"
-        remarks = [features, f"labels in column {roles.label.name!r}" if roles.label else "no labels"]
-        used = {*roles.features, roles.label}
+        label = self.roles.label
+        remarks = [self._describe_input(), f"labels in column {label.name!r}" if label else "no labels"]
+        used = {*self._used, label}
         if left_out := [*(each.name for each in self.table.columns if each not in used), *self.table.dropped]:
             remarks.append(f"left out: {some_of([repr(name) for name in left_out])}")
-        if wild := self._wild_cells():
-            remarks.append(f"wild, so held within the column's range: {some_of(wild)}")
+        if self.roles.giveaways:
+            remarks.append(f"these give the label away: {some_of(self.roles.giveaways)}")
         return remarks
 
-    def _wild_cells(self) -> list[str]:
-        """The first of each column. Columns of vectors are left out, as learned features have long tails."""
-        features, values = self.roles.features, self.values
-        if len(features) < self.roles.width:
-            return []
-        low, high = fences(values)
-        is_wild = (values < low) | (values > high)
-        firsts = ((column, is_wild[:, column].argmax()) for column in np.flatnonzero(is_wild.any(0)))
-        return [f"{values[row, at]:g} in column {features[at].name!r}, row {row + 1:,}" for at, row in firsts]
-
     def signature(self) -> str:
-        used = (*self.roles.features, self.roles.label, self.roles.ids)
-        return digest(file_stamp(self.table.path), [column and column.name for column in used])
+        used = [column and column.name for column in (*self._used, self.roles.label, self.roles.ids)]
+        return digest(self.table.stamp, self.noun, used, self._wanted and self._wanted.model_dump())
 
     def entries(self) -> Sequence[Entry]:
         blank: list[str | None] = [None] * len(self.table)
@@ -105,8 +80,92 @@ class TableReader(Reader):
             for row, (name, label) in enumerate(zip(names, labels, strict=True), start=1)
         ]
 
+
+class FeatureTable(TableReader):
+    @cached_property
+    def values(self) -> NDArray[np.float32]:
+        """(rows, features)."""
+        return encode(self.table.path, self._used, self.columns)
+
+    @cached_property
+    def columns(self) -> ColumnFormat:
+        if self._wanted:
+            return self._wanted
+        if not self._used:
+            why = (
+                f", as {some_of(self.roles.giveaways)} would give the label away"
+                if self.roles.giveaways
+                else ""
+            )
+            raise InputError(f"{self.table.path} has no column of features{why}")
+        if prose := [column.name for column in self._used if column.is_prose]:
+            raise InputError(
+                f"{self.table.path} has free text in {prose[0]!r} beside other features; "
+                "--drop that column to train on the others, or the others to train on the text"
+            )
+        known = self._named_columns.model_copy(update={"ends_in_fractions": self._used[-1].has_fractions})
+        return fit_format(self.table.path, self._used, known)
+
+    def _describe_input(self) -> str:
+        names = some_of([repr(each.name) for each in self._used], _MOST_NAMES_SHOWN)
+        return counted(self.columns.width, "feature") + (f" ({names})" if self.roles.by_name else "")
+
+    def remarks(self) -> list[str]:
+        return [*super().remarks(), *encoding_remarks(self._used, self.columns)]
+
     def content(self, position: int) -> bytes:
         return bytes(self.values[position].tobytes())
+
+
+class TextTable(TableReader):
+    noun = "texts"
+
+    @cached_property
+    def columns(self) -> ColumnFormat:
+        return self._wanted or self._named_columns.model_copy(update={"texts": len(self._used)})
+
+    def _describe_input(self) -> str:
+        return f"text in {' and '.join(repr(each.name) for each in self._used)}"
+
+    def content(self, position: int) -> bytes:
+        return "\n".join(column.texts[position] or "" for column in self._used).encode()
+
+
+class ImageTable(TableReader, ImageReader):
+    noun = "images"
+
+    @property
+    def _used(self) -> list[Column]:
+        return []
+
+    def _describe_input(self) -> str:
+        return "in a column"
+
+    def content(self, position: int) -> bytes:
+        assert self.table.images
+        return bytes(self.table.images[position].as_py() or b"")
+
+    def image(self, position: int) -> Image.Image:
+        return open_image(io.BytesIO(self.content(position)))
+
+
+def read_rows(path: Path, choices: ColumnChoices, wanted: ColumnFormat | None = None) -> TableReader:
+    return table_reader(read_table(path, choices, wanted.names if wanted else ()), choices, wanted)
+
+
+def table_reader(table: Table, choices: ColumnChoices, wanted: ColumnFormat | None = None) -> TableReader:
+    """The reader for what the source's rows are."""
+    if not wanted:
+        if table.images:
+            return ImageTable(table, choices)
+        features = own_roles(table).features
+        is_text = features and all(column.is_prose for column in features)
+        return (TextTable if is_text else FeatureTable)(table, choices)
+    is_bare_matrix = table.path.suffix == ".mat" and len(table.columns) == 1
+    if is_bare_matrix and len(table) == wanted.width and table.columns[0].width != wanted.width:
+        # Its samples are columns, with no labels to show it.
+        table = replace(table, columns=[Column("features", table.columns[0].numbers.T)])
+    return (TextTable if wanted.texts else FeatureTable)(table, choices, wanted)
 
 
 def check_choices(choices: ColumnChoices, readers: Sequence[Reader]) -> None:
@@ -122,23 +181,15 @@ def check_choices(choices: ColumnChoices, readers: Sequence[Reader]) -> None:
         raise unknown("column", absent[0], present)
 
 
-def _fault(column: Column) -> str | None:
-    bad = np.flatnonzero(~(np.abs(column.numbers) < _LARGEST_VALUE).all(1))
-    if not len(bad):
-        return None
-    text = column.texts[bad[0]]
-    what = f"holds {text!r:.30}" if text else "has a missing value"
-    return f"column {column.name!r} {what} in row {bad[0] + 1:,}"
-
-
 def possible_sources(tables: Sequence[TableReader]) -> list[TableReader]:
     """The labelled tables. A label that was only guessed is dropped if the other tables contradict it."""
     labelled = [table for table in tables if table.roles.label]
     named = [table for table in labelled if not table.roles.label_is_guessed]
+    features = {column.name for table in tables for column in table.roles.features}
 
     def is_doubtful(table: TableReader) -> bool:
         if table.table.has_header:
-            return bool(named)
+            return bool(named) or (table.roles.label is not None and table.roles.label.name in features)
         # Its last column is then the last feature of the wider table.
         return any(other.roles.width == table.roles.width + 1 for other in labelled)
 
