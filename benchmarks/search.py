@@ -17,7 +17,7 @@ from pyarrow import parquet
 
 from benchmarks import material
 from benchmarks.jobs import Job
-from benchmarks.stock_tune import CANDIDATES, RANGES, STEPS, WIDTH, Candidate, write_geometry
+from benchmarks.stock_tune import CANDIDATES, OPTIONS, RANGES, STEPS, WIDTH, Candidate, write_geometry
 from benchmarks.timing import hardware
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +41,7 @@ def ours(digits: Path, seed: int) -> tuple[float, float]:
     space = {
         **{"method": "mdd", "dataset": str(digits), "tasks": "source:target", "backbone": "lenet"},
         **{"recipe": "paper", "samples": CANDIDATES, "seed": seed},
+        **OPTIONS.model_dump(include={"score", "reduction"}),
         "set": {name: value for name, value in settings.items() if name not in RANGES},
         "search": {name: {"low": low, "high": high, "log": True} for name, (low, high) in RANGES.items()},
     }

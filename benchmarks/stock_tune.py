@@ -21,7 +21,7 @@ from uda_core.selection.scores import SCORES, Outputs
 CANDIDATES, STEPS, WIDTH = 32, 800, 256
 RANGES = {"lr": (0.002, 0.05), "gamma": (1, 16), "eta0": (0.02, 1)}
 """Each is searched on a log scale."""
-OPTIONS = Options(score="geometry")
+OPTIONS = Options(score="geometry", reduction=6)
 """The peer gets our score, first rung and reduction. Stock ASHA would put the second past the last step."""
 GEOMETRY = ".geometry.safetensors"
 _WORST = -100.0

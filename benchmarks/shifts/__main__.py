@@ -3,7 +3,7 @@
 python -m benchmarks.shifts --data-root DIR [--part auto] [--out runs/shifts] [--only REGEX]
 
 DIR holds Office-31, MNIST and USPS, and the other datasets under `shifts/`. The same command resumes.
-Without --data-root it only replays what is stored, which takes seconds.
+Without --data-root it only replays what is stored, which takes a minute.
 """
 
 import argparse
@@ -12,8 +12,11 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from benchmarks.shifts.parts import PARTS, Sweep
+from benchmarks.shifts.auto import print_auto
+from benchmarks.shifts.parts import PARTS, SEARCHES, Sweep
 from benchmarks.shifts.peers import run_peers
+from benchmarks.shifts.pools import print_pools
+from benchmarks.shifts.searches import print_search
 from benchmarks.shifts.tasks import write_task
 from sweeps.request import Request
 from sweeps.spaces.planning import make_plan
@@ -26,10 +29,10 @@ def run(asked: Sweep, data_root: Path, out: Path) -> str:
     data = {"dataset": str(write_task(asked.shift, data_root, folder / "data")), "tasks": "source:target"}
     flags = {"space": asked.space, "out": asked.folder(out), "uses_ray": False, **data, **asked.flags}
     request = Request.from_flags(flags, asked.space)
-    if not asked.is_done(out) and not sweep(request).succeeded:
-        raise RuntimeError(f"runs failed; see `uda-sweep status {request.out}`")
     if asked.part == "auto" and not (folder / "peers.npz").exists():
         run_peers(prepare_plan(make_plan(asked.space, request.space, data)), folder / "peers.npz")
+    if not asked.is_done(out) and not sweep(request).succeeded:
+        raise RuntimeError(f"runs failed; see `uda-sweep status {request.out}`")
     return asked.shift.name
 
 
@@ -46,6 +49,15 @@ def main() -> None:
         jobs = (delayed(run)(each, given.data_root, given.out) for each in sweeps)
         for name in Parallel(given.jobs, return_as="generator_unordered")(jobs):
             print(f"done: {name}", flush=True)
+    done = {part: [each for each in PARTS[part] if each.is_done(given.out)] for part in PARTS}
+    print(", ".join(f"{part}: {len(done[part])} of {len(PARTS[part])}" for part in PARTS), "tasks\n")
+    if done["auto"]:
+        print_auto(done["auto"], given.out)
+    if pools := {part: done[part] for part in ("auto", "pools", "lenet") if done[part]}:
+        print_pools(pools, given.out)
+    for space in SEARCHES:
+        if done[space]:
+            print_search(done[space], given.out)
 
 
 if __name__ == "__main__":

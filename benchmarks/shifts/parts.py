@@ -34,7 +34,8 @@ def _in_turn(part: str, shifts: Iterable[Shift], flags: dict[str, object]) -> li
 
 PARTS = {
     "auto": [Sweep("auto", shift, "auto", {}) for shift in SHIFTS],
-    **{space: [Sweep(space, shift, space, _SEARCH) for shift in SHIFTS] for space in SEARCHES},
+    # The searches are measured on the tasks that their constants were not chosen on.
+    **{space: [Sweep(space, shift, space, _SEARCH) for shift in SHIFTS[1::2]] for space in SEARCHES},
     # Nothing is stopped in a pool, so any score and stopping rule can be replayed on it.
     "pools": _in_turn("pools", SHIFTS[::2], _SEARCH | _IN_FULL),
     "lenet": _in_turn("lenet", TRAINED_SHIFTS, _LENET),

@@ -3,34 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.shifts.summary import by_dataset, mean, print_table
-from benchmarks.shifts.tasks import Shift
+from benchmarks.shifts.means import by_answer, harms, print_datasets
+from benchmarks.shifts.parts import Sweep
 from sweeps import open_sweep
 from sweeps.reports.published import AVERAGE
 
-SEARCHES = ("emixnet_search", "dada_search")
-FLAGS = {"samples": 12, "frozen": True}
-_HARM = 3
+HARM = 3
 
 
-def print_searches(shifts: Sequence[Shift], out: Path) -> None:
-    for space in SEARCHES:
-        done = [shift for shift in shifts if (out / shift.name / space / "outcome.json").exists()]
-        if not done:
-            continue
-        tables = {shift: open_sweep(out / shift.name / space).arms.to_pylist() for shift in done}
-        names = [row["arm"] for row in tables[done[0]]]
-        rows = {
-            name: {shift: tables[shift][at][f"{AVERAGE} mean"] for shift in done}
-            for at, name in enumerate(names)
-        }
-        gains = np.array([rows["winner"][shift] - rows["paper's setting"][shift] for shift in done])
-        print(
-            f"{space}: {np.sum(gains < -_HARM)} of {len(done)} winners are over {_HARM} below the paper's\n"
-        )
-        means = [by_dataset(each) | {"mean": mean(each)} for each in rows.values()]
-        print_table(
-            ("Dataset", *rows), [(name, *(f"{each[name]:.1f}" for each in means)) for name in means[0]]
-        )
+def print_search(sweeps: Sequence[Sweep], out: Path) -> None:
+    tables = {each.shift: open_sweep(each.folder(out)).arms.to_pylist() for each in sweeps}
+    figures = {
+        shift: {(row["arm"],): row[f"{AVERAGE} mean"] for row in rows} for shift, rows in tables.items()
+    }
+    columns = {name: each[()] for name, each in by_answer(figures).items()}
+    count, worst = harms(columns["winner"], columns["paper's setting"], HARM)
+    print(f"{sweeps[0].space}: {count} winners are over {HARM} below the paper's setting; at worst {worst}\n")
+    print_datasets(columns)

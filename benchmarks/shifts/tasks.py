@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
 
 from uda_core.datasets.dataset import Dataset
 from uda_core.datasets.images import ImageFiles, ImageReader
 from uda_core.datasets.readers import Reader
+from uda_core.datasets.tables.reader import TextTable
 
 Variant = Literal["natural", "third", "tail", "reversed", "same", "tiny"]
 """The target as it is; with a third of its classes; long-tailed; long-tailed, with the source thinned the
@@ -49,6 +52,7 @@ _WRITTEN = {
     "rna_mix": "celseq2:sortseq sortseq:celseq2 celseq2:sortseq:third sortseq:celseq2:tail",
     "heart_disease": "cleveland:va hungarian:switzerland cleveland:hungarian hungarian:cleveland:reversed "
     "cleveland:cleveland:same",
+    "amazon_reviews": "books:kitchen kitchen:books books:kitchen:tail",
 }
 SHIFTS = [Shift(dataset, *each.split(":")) for dataset, tasks in _WRITTEN.items() for each in tasks.split()]
 TRAINED_SHIFTS = [
@@ -119,7 +123,11 @@ def _write_domain(reader: Reader, rows: list[int], place: Path) -> None:
     if not isinstance(reader, ImageReader):
         place.parent.mkdir(parents=True, exist_ok=True)
         labels = [entries[row].label for row in rows]
-        np.savez(place.with_suffix(".npz"), features=reader.values[rows], labels=labels)
+        if isinstance(reader, TextTable):
+            texts = [reader.content(row).decode() for row in rows]
+            parquet.write_table(pa.table({"text": texts, "label": labels}), place.with_suffix(".parquet"))
+        else:
+            np.savez(place.with_suffix(".npz"), features=reader.values[rows], labels=labels)
         return
     for row in rows:
         folder = place / str(entries[row].label)
