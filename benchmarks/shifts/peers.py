@@ -60,10 +60,10 @@ def run_peers(prepared: Prepared, path: Path) -> None:
     """Store each peer's predictions, and what each of skada's scorers makes of its methods."""
     inputs = list(prepared.data.values())
     source, target = (
-        np.hstack([_rows(getattr(each, side)) for each in inputs]).astype(np.float32)
+        np.hstack([Rows(cache_file(getattr(each, side))).all() for each in inputs]).astype(np.float32)
         for side in ("source", "target")
     )
-    labels, in_validation = _rows(inputs[0].source_labels).T
+    labels, in_validation = Rows(cache_file(inputs[0].source_labels)).all().T
     trained = in_validation == 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -93,11 +93,6 @@ def _fitted(build: Callable, plain: LogisticRegressionCV, *task: NDArray) -> Pip
         model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True), rows.shape[1]
     )
     return pipeline.fit(rows, classes, sample_domain=domains)
-
-
-def _rows(name: str) -> NDArray:
-    rows = Rows(cache_file(name))
-    return rows.first(len(rows))
 
 
 def _reduced(source: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:

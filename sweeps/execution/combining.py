@@ -35,9 +35,6 @@ def combine(record: Record, prepared: Prepared) -> dict[str, int]:
 def _combine(record: Record, prepared: Prepared, combined: Run, runs: list[Run]) -> None:
     plan, key = record.plan, combined.key
     setup = record.candidates[key.candidate].setup
-    task = prepared.data[key.task, setup.input_on(key.task)]
-    plain = Settings(column_scaling=task.input.plain_scaling)
-    data = TaskData(task, plain, holdout=plan.holdout, device=torch.device("cpu"))
     stored = {
         name: [found for run in runs if (found := record.array(run, run.step, name)) is not None]
         for name in _LOGITS
@@ -55,6 +52,9 @@ def _combine(record: Record, prepared: Prepared, combined: Run, runs: list[Run])
     members = {run.key.candidate: float(weight) for run, weight in zip(runs, weights, strict=True) if weight}
     if members == combined.members:
         return
+    task = prepared.data[key.task, setup.input_on(key.task)]
+    plain = Settings(column_scaling=task.input.plain_scaling)
+    data = TaskData(task, plain, holdout=plan.holdout, device=torch.device("cpu"))
     logits = {name: mean_logits(each, weights) for name, each in stored.items() if each}
     scores = evaluation.label_free_scores(logits, data, plan.score)
     arrays = logits | {"predictions": evaluation.predictions(logits)}

@@ -60,9 +60,9 @@ class Scheduler:
 
     def _surplus_models(self, task: int) -> Iterator[Run]:
         """Finished runs outside the task's best few, unless their candidate has won or may yet win."""
-        leaders = self.outcome().winners.values()
         if self.plan.combines:
             return
+        leaders = self.outcome().winners.values()
         by_input = defaultdict(list)
         # Scores are measured in an input's own features, so each input has its own best.
         for run in self.record.best_runs(task):

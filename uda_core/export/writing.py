@@ -46,9 +46,10 @@ def export_model(folder: Path, classes: tuple[str, ...], runs: Sequence[Finished
         state = _frozen_state(next(run for run in runs if run.input == kind))
         weights |= {f"inputs.{number}.network.{name}": value for name, value in state.items()}
     for number, run in enumerate(runs):
-        state = section(load(run.checkpoint), "model")
+        checkpoint = load(run.checkpoint)
+        state = section(checkpoint, "model")
         weights |= {f"members.{number}.{name}": state[name] for name in state if name.startswith(PREDICTING)}
-        weights |= _scaler(run).state_dict(prefix=f"scalers.{number}.")
+        weights |= _scaler(run.input, section(checkpoint, "scaler")).state_dict(prefix=f"scalers.{number}.")
         layers, settings = (None, run.settings) if run.own_source else (_layers(run, len(classes)), {})
         known = {"method": run.method, "origin": run.origin, "weight": run.weight}
         built = {"input": inputs.index(run.input), "layers": layers, "settings": settings}
@@ -74,9 +75,9 @@ def _frozen_state(run: FinishedRun) -> dict[str, Tensor]:
     return untrained.network.state_dict()
 
 
-def _scaler(run: FinishedRun) -> Scaler:
-    stored, columns = section(load(run.checkpoint), "scaler"), run.input.preprocessing
-    if not stored and not run.input.backbone and isinstance(columns, ColumnFormat):
+def _scaler(kind: Input, stored: dict[str, Tensor]) -> Scaler:
+    columns = kind.preprocessing
+    if not stored and not kind.backbone and isinstance(columns, ColumnFormat):
         # A run of record format 1.
         return Scaler.of(mean=np.array(columns.mean), scale=np.array(columns.scale))
     return Scaler(stored)

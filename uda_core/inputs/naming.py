@@ -29,8 +29,7 @@ def prepare_names(kind: Input, classes: Sequence[str], source: str, labels: str,
         for batch in Rows(cache_file(domain)).batches(BATCH):
             yield from (batch @ directions.T).argmax(1)[:, None]
 
-    annotations = Rows(cache_file(labels))
-    true, in_validation = annotations.first(len(annotations)).T
+    true, in_validation = Rows(cache_file(labels)).all().T
     right = np.concatenate(list(named(source))) == true
     accuracy = np.mean([right[(true == each) & (in_validation == 0)].mean() for each in range(len(classes))])
     chance = 1 / len(classes)

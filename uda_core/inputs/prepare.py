@@ -136,12 +136,12 @@ def prepare_geometry(kind: Input, source: str, labels: str, target: str, extract
     def write(path: Path) -> None:
         scalings = scale_domains(kind, kind.plain_scaling, source, target)
         source_rows, target_rows = map(anchors, (source, target), scalings)
-        annotations = Rows(cache_file(labels))
-        classes, in_validation = annotations.first(ANCHORS).T
+        annotations = Rows(cache_file(labels)).all()
+        classes, in_validation = annotations[:ANCHORS].T
         geometry = Geometry.fit(source_rows, classes, target_rows)
         if kind.may_be_measurements and source_rows.shape[1] <= NARROW_COLUMNS:
             geometry = geometry.with_voters(source_rows, target_rows)
-        count, trained = annotations.first(len(annotations))[:, 0].max() + 1, in_validation == 0
+        count, trained = annotations[:, 0].max() + 1, in_validation == 0
         geometry.with_classes(flat(source_rows[trained]), classes[trained], flat(target_rows), count).write(
             path
         )

@@ -49,8 +49,7 @@ class TaskData:
         self.task = task
         self.device = device
         self.geometry = read_geometry(cache_file(task.geometry))
-        annotations = Rows(cache_file(task.source_labels))
-        self.labels, in_validation = torch.from_numpy(annotations.first(len(annotations))).unbind(1)
+        self.labels, in_validation = torch.from_numpy(Rows(cache_file(task.source_labels)).all()).unbind(1)
         everything = torch.arange(len(self.labels))
         self.validation_rows = everything[in_validation == 1]
         self.training_rows = everything[in_validation == 0] if holdout else everything

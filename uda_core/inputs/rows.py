@@ -55,6 +55,9 @@ class Rows:
         """A random sample, as rows are ordered by a hash of their content."""
         return self.take(range(len(self))[:count])
 
+    def all(self) -> NDArray[Any]:
+        return self.take(range(len(self)))
+
     def batches(self, size: int) -> Iterator[NDArray[Any]]:
         positions = range(len(self))
         return (self.take(positions[start : start + size]) for start in positions[::size])

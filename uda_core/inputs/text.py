@@ -67,7 +67,8 @@ class TextInput(TableInput):
         log.info(f"Extracting {self.backbone.name} features of {reader.title}: {len(positions):,} texts")
         for start in tracked(reader.title, len(positions), BATCH):
             texts = [reader.content(position)[:_MOST_BYTES] for position in positions[start : start + BATCH]]
-            padded = (each.ljust(max(map(len, texts)), bytes([text.PADDING])) for each in texts)
+            longest = max(map(len, texts))
+            padded = (each.ljust(longest, bytes([text.PADDING])) for each in texts)
             yield np.stack([np.frombuffer(each, np.uint8) for each in padded])
 
     def download_weights(self) -> str:

@@ -30,7 +30,8 @@ _PLAIN_DIMENSIONS, _PLAIN_NEIGHBOURS = 100, 10
 
 def _evened(rows: NDArray[Any]) -> Matrix:
     """A square root stops a few large features from deciding every distance."""
-    return unit(np.sign(flat(rows)) * np.sqrt(np.abs(flat(rows))))
+    values = flat(rows)
+    return unit(np.sign(values) * np.sqrt(np.abs(values)))
 
 
 @dataclass(frozen=True)

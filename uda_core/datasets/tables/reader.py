@@ -158,9 +158,9 @@ def table_reader(table: Table, choices: ColumnChoices, wanted: ColumnFormat | No
     if not wanted:
         if table.images:
             return ImageTable(table, choices)
-        features = own_roles(table).features
-        is_text = features and all(column.is_prose for column in features)
-        return (TextTable if is_text else FeatureTable)(table, choices)
+        reader = FeatureTable(table, choices)
+        is_text = reader.roles.features and all(column.is_prose for column in reader.roles.features)
+        return TextTable(table, choices) if is_text else reader
     is_bare_matrix = table.path.suffix == ".mat" and len(table.columns) == 1
     if is_bare_matrix and len(table) == wanted.width and table.columns[0].width != wanted.width:
         # Its samples are columns, with no labels to show it.

@@ -87,7 +87,7 @@ def _check_class_is_last(table: Table, body: list[Column], *, suspect: bool) -> 
 def _check_one_label(table: Table) -> None:
     """Refuse a table in which two columns could be the class. A `category` may as well be a feature."""
     labels = _label_columns(table)
-    if not table.may_guess_label or not labels or "label" in labels[0].name.lower():
+    if not labels or "label" in labels[0].name.lower():
         return
     best, *others = labels
     rivals = [
@@ -104,15 +104,16 @@ def _check_one_label(table: Table) -> None:
 
 def _label_columns(table: Table) -> list[Column]:
     """All that are named like labels, the likeliest first. None, once the user has named the label."""
+    if not table.may_guess_label:
+        return []
     ranked = {column: rank for column in table.columns if (rank := label_rank(column.name)) is not None}
     has_x = any(column.name.lower() == "x" and column.width == 1 for column in table.columns)
-    guessed = [
+    return [
         column
         for column in sorted(ranked, key=ranked.__getitem__)
         # Beside an `x`, or with fractions, a `y` is a coordinate.
         if column.name.lower() != "y" or not (has_x or column.has_fractions)
     ]
-    return guessed if table.may_guess_label else []
 
 
 def _headed_roles(table: Table) -> Roles:
