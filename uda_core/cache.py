@@ -48,9 +48,9 @@ def cached(name: str, write: Callable[[Path], object], size: int = 0) -> str:
         remove_scraps(path)
         if _is_whole(path):
             return name
-        if path.exists():
+        if path.exists() and seal_of(path).exists():
             log.warning(f"{path} is damaged, so it is made again")
-            path.unlink()
+        path.unlink(missing_ok=True)
         if size > (free := shutil.disk_usage(path.parent).free):
             raise OSError(
                 errno.ENOSPC,

@@ -47,7 +47,8 @@ def load_space(path: Path) -> Space:
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than a space may be ({MOST_BYTES // 1024} KiB)")
     try:
-        written = yaml.load(path.read_bytes(), _TextLoader)
+        # Text that is pasted from a web page has non-breaking spaces, which YAML takes for letters.
+        written = yaml.load(path.read_bytes().replace("\xa0".encode(), b" "), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}") from None

@@ -154,6 +154,31 @@ def test_regression_is_refused_by_name(tmp_path, labels):
         task_of(tmp_path, named_columns("a", labels))
 
 
+def test_a_score_from_0_to_100_is_refused_and_as_many_classes_are_not(tmp_path):
+    random, numbers = np.random.default_rng(0), np.arange(505) % 101
+
+    def table(centres):
+        rows = centres[numbers] + random.normal(0, 0.3, (505, 4))
+        return dict(zip(CLEAN, [*rows.T, numbers], strict=True))
+
+    assert len(task_of(tmp_path, table(random.normal(size=(101, 4)))).source.classes) == 101
+    with pytest.raises(InputError, match="regression is not supported"):
+        task_of(tmp_path, table(np.linspace(0, [3, -1, 0, 0], 101)))
+
+
+def test_none_is_a_class_only_among_words_that_have_a_capital_too(tmp_path, caplog):
+    with pytest.raises(InputError, match="no rows without a class"):
+        task_of(tmp_path, named_columns("a", np.array(["ant", "bee", "None"])[LABELS]))
+    task = task_of(tmp_path, named_columns("a", np.array(["Mild", "Severe", "None"])[LABELS]))
+    assert task.source.classes == ["Mild", "None", "Severe"]
+    assert "'None' counts as a class of a" in caplog.text
+
+
+def test_a_guessed_label_is_called_a_guess(tmp_path):
+    table = named_columns("a", None) | {"species": WORDS}
+    assert "'species' (a guess; --label" in describe_domains([task_of(tmp_path, table)])["a"]
+
+
 def test_categories_truths_and_gaps_are_encoded_and_said(tmp_path):
     colours, flags = np.array(["red", "blue"])[np.arange(36) % 2], np.arange(36) % 4 == 0
     source = {"colour": colours, "flag": flags} | CLEAN

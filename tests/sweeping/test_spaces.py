@@ -30,6 +30,7 @@ def plan(tmp_path_factory, shapes):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("0.003", "3e-3").replace("true", "yes"),
         CLEAN.replace("16", "'16.0'") + "start:\n  # - {gamma: 2}\n",
         "method: emixnet\nsamples: 4\nset:\n  lr: .003\nsearch: [gamma]\n",

@@ -5,14 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
+
 from uda_core.datasets.index import Index
 from uda_core.datasets.names import as_number, folded, plain
+from uda_core.datasets.tables.format import column_statistics
+from uda_core.datasets.tables.reader import FeatureTable
 from uda_core.errors import InputError
 
 log = logging.getLogger(__name__)
 # More numbers than this are classes only if they look like a count or like codes.
 _FEW_CLASSES = 20
 _FAR = 4
+# A correlation. Classes that are numbered in two blocks, such as animals and things, reach 0.87.
+_IN_ORDER = 0.9
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 4096, 2048
+_VAGUE = r"unknown|missing|none"
 
 
 def are_measurements(index: Index) -> bool:
@@ -24,11 +32,26 @@ def are_measurements(index: Index) -> bool:
     numbers = [number for name in counts if (number := as_number(name or "")) is not None]
     if len(numbers) < len(counts):
         return 2 * lone > len(index) or len(counts) > _FEW_CLASSES
+    if len(counts) > _FEW_CLASSES and _lie_in_order(index):
+        return True
     if min(numbers) in (0, 1) and max(numbers) <= len(counts):
         return False
     # Codes of classes repeat, and lie far apart. Ages fill their range.
     fills_range = 2 * len(counts) > max(numbers) - min(numbers) and min(numbers) > 1
     return 2 * lone > len(index) or (len(counts) > _FEW_CLASSES and (fills_range or 4 * lone > len(counts)))
+
+
+def _lie_in_order(index: Index) -> bool:
+    """Whether the classes' centres lie along a line, in the order of their numbers, as a score's do."""
+    if not isinstance(index.reader, FeatureTable):
+        return False
+    rows = index.reader.values[index.positions[:_SAMPLED_ROWS], :_SAMPLED_COLUMNS]
+    numbers, classes = np.unique(np.array(index.labels[:_SAMPLED_ROWS], float), return_inverse=True)
+    mean, scale = column_statistics(rows)
+    centres = np.array([((rows[classes == at] - mean) / scale).mean(0) for at in range(len(numbers))])
+    places = np.linalg.svd(centres - centres.mean(0), full_matrices=False)[0][:, 0]
+    numbers -= numbers.mean()
+    return bool(abs(places @ numbers) > _IN_ORDER * np.linalg.norm(numbers))
 
 
 def marks_of_no_label(index: Index, source: Index | None = None) -> list[str]:
@@ -42,7 +65,15 @@ def marks_of_no_label(index: Index, source: Index | None = None) -> list[str]:
         return [*map(str, negative), *named] if is_mark else named
     known = {folded(name) for name in source.classes}
     foreign = [name for name in index.classes if folded(name) not in known]
-    return [name for name in foreign if re.fullmatch(r"-\d+|unlabell?ed|unknown|missing|none", folded(name))]
+    return [name for name in foreign if re.fullmatch(rf"-\d+|unlabell?ed|{_VAGUE}", folded(name))]
+
+
+def report_vague_classes(source: Index) -> None:
+    for name in source.classes:
+        if re.fullmatch(_VAGUE, folded(name)):
+            log.warning(
+                f"{name!r} counts as a class of {source.reader.title}; if it is none, delete its rows"
+            )
 
 
 def report_lookalikes(index: Index) -> None:

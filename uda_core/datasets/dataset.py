@@ -10,6 +10,7 @@ from uda_core.datasets.classes import (
     in_terms_of,
     marks_of_no_label,
     report_lookalikes,
+    report_vague_classes,
     spelt_alike,
 )
 from uda_core.datasets.discovery import domain_of_split, find_domains, split_domains
@@ -153,6 +154,7 @@ class Dataset:
         for domain in sources:
             if fault := self._fault_as_source(domain):
                 raise InputError(f"the source {domain.name} {fault}")
+            report_vague_classes(self._index(domain))
         source_domain, source = sources[0], self._index(sources[0])
         if sources[1:]:
             parts = {each.name: self._read_like(source, each) for each in sources[1:]}

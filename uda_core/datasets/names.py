@@ -46,6 +46,9 @@ def without_missing(cells: Iterable[str | None]) -> list[str | None]:
     words = {cell for cell in written if not re.search(r"\d", cell)}
     if words != written and {word.lower() for word in words} <= {"none", "missing", "nil"}:
         written -= words
+    # Python's, unless other words have a capital too: `Mild`, `None` and `Severe` are three classes.
+    if (others := written - {"None"}) and not any(word[0].isupper() for word in others):
+        written = others
     return [cell if cell in written else None for cell in cells]
 
 

@@ -61,6 +61,8 @@ class TableReader(Reader):
     def remarks(self) -> list[str]:
         label = self.roles.label
         remarks = [self._describe_input(), f"labels in column {label.name!r}" if label else "no labels"]
+        if self.roles.label_is_guessed and self.table.has_header:
+            remarks[-1] += " (a guess; --label names another)"
         used = {*self._used, label}
         if left_out := [*(each.name for each in self.table.columns if each not in used), *self.table.dropped]:
             remarks.append(f"left out: {some_of([repr(name) for name in left_out])}")
