@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from sweeps.answers.exporting import export_choice
+from sweeps.answers.pool import Pool
 from sweeps.api import run_sweep
-from sweeps.record.exporting import export_runs
 from sweeps.record.store import Record
 from uda_core.datasets.names import class_name
-from uda_core.datasets.tables.files import as_chosen, from_arrow
-from uda_core.datasets.tables.format import ColumnFormat
-from uda_core.datasets.tables.memory import as_arrow, label_texts
-from uda_core.datasets.tables.reader import table_reader
+from uda_core.datasets.tables.memory import label_texts
 from uda_core.export.folder import check_free
 from uda_core.export.model import Model
 from uda_core.files import write_whole
@@ -50,10 +48,11 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             out, model = Path(self.out or Path(scratch, "sweep")).expanduser(), Path(scratch, "model")
             results = run_sweep(self.space, out, **{**(self.flags or {}), **data})
             record = Record(out)
-            if not (answer := record.answer(task=0)):
+            if not record.answer(task=0):
                 causes = [run.cause for run in record.failed_runs()] or ["all diverged"]
                 raise RuntimeError(f"no run finished: {causes[0]}")
-            card = export_runs(record, [answer], model)
+            pool = Pool(record, task=0)
+            card = export_choice(pool, pool.answer, model)
             files = {
                 each.relative_to(model): each.read_bytes() for each in model.rglob("*") if each.is_file()
             }
@@ -66,9 +65,7 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """A column for each of `classes_`."""
         check_is_fitted(self)
-        wanted = ColumnFormat.parse(self._model.card.inputs[0].preprocessing)
-        table = as_chosen(from_arrow(Path("X"), as_arrow(X, "X")), wanted.choices)
-        return self._model.probabilities(table_reader(table, wanted.choices, wanted)).numpy()[:, self._places]
+        return self._model.predict_proba(X)[:, self._places]
 
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(1)

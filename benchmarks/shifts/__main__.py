@@ -3,7 +3,7 @@
 python -m benchmarks.shifts --data-root DIR [--part auto] [--out runs/shifts] [--only REGEX]
 
 DIR holds Office-31, MNIST and USPS, and the other datasets under `shifts/`. The same command resumes.
-Without --data-root it only replays what is stored, which takes a minute.
+Without --data-root it only replays what is stored, which takes a few minutes.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
+from benchmarks.shifts.answers import print_calibration, print_labels, print_unseen
 from benchmarks.shifts.auto import print_auto
 from benchmarks.shifts.parts import PARTS, SEARCHES, Sweep
 from benchmarks.shifts.peers import run_peers
@@ -58,6 +59,12 @@ def main() -> None:
     for space in SEARCHES:
         if done[space]:
             print_search(done[space], given.out)
+    if done["auto"]:
+        print_labels(done["auto"], given.out)
+    if answered := {part: done[part] for part in ("auto", *SEARCHES, "lenet") if done[part]}:
+        print_calibration(answered, given.out)
+    if done["unseen"]:
+        print_unseen(done["unseen"], given.out)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import cycle
+from itertools import cycle, permutations
 from pathlib import Path
 
-from benchmarks.shifts.tasks import SHIFTS, TRAINED_SHIFTS, Shift
+from benchmarks.shifts.tasks import SHIFTS, TRAINED_SHIFTS, UNSEEN_SHIFTS, Shift
 from sweeps.record.store import Record
 
 SEARCHES = ("emixnet_search", "dada_search")
@@ -39,4 +39,11 @@ PARTS = {
     # Nothing is stopped in a pool, so any score and stopping rule can be replayed on it.
     "pools": _in_turn("pools", SHIFTS[::2], _SEARCH | _IN_FULL),
     "lenet": _in_turn("lenet", TRAINED_SHIFTS, _LENET),
+    "unseen": [
+        *(Sweep("unseen", shift, "auto", {}) for shift in UNSEEN_SHIFTS),
+        *(
+            Sweep("unseen", Shift("digits-mini", *pair, "unseen"), "emixnet_gamma", {"backbone": "lenet"})
+            for pair in permutations(("mnist", "optdigits"))
+        ),
+    ],
 }

@@ -4,7 +4,8 @@ import math
 import random
 import shutil
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 from typing import Literal
 
@@ -17,9 +18,9 @@ from uda_core.datasets.images import ImageFiles, ImageReader
 from uda_core.datasets.readers import Reader
 from uda_core.datasets.tables.reader import TextTable
 
-Variant = Literal["natural", "third", "tail", "reversed", "same", "tiny"]
+Variant = Literal["natural", "third", "tail", "reversed", "same", "tiny", "unseen"]
 """The target as it is; with a third of its classes; long-tailed; long-tailed, with the source thinned the
-other way; as the other half of the source; or of 40 rows."""
+other way; as the other half of the source; of 40 rows; or with classes that the source lacks."""
 _IMBALANCE = 10
 _TINY_ROWS = 40
 # Extracting features is most of the benchmark's work.
@@ -65,6 +66,14 @@ TRAINED_SHIFTS = [
     Shift("blood_cells", "cellavision", "tecom"),
 ]
 """Those whose images are simple enough for a small net to learn from scratch."""
+UNSEEN_SHIFTS = [
+    *(Shift("office31", *pair, "unseen") for pair in permutations(("amazon", "dslr", "webcam"), 2)),
+    *(
+        replace(shift, variant="unseen")
+        for shift in SHIFTS
+        if shift.variant == "natural" and shift.dataset in ("pacs", "surf", "myo_emg", "spoken_digits")
+    ),
+]
 
 
 def write_task(shift: Shift, data_root: Path, folder: Path) -> Path:
@@ -107,6 +116,8 @@ def _rows(shift: Shift, source: dict[str, list[int]], target: dict[str, list[int
         target = _long_tailed(target, classes)
     if shift.variant == "reversed":
         source = _long_tailed(source, classes[::-1])
+    if shift.variant == "unseen":
+        source = dict(list(source.items())[: round(2 * len(source) / 3)])
     if shift.variant == "same":
         source, target = ({name: rows[half::2] for name, rows in source.items()} for half in (0, 1))
     source_rows, target_rows = ([row for rows in each.values() for row in rows] for each in (source, target))

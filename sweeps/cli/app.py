@@ -50,6 +50,17 @@ AcceptCodeChange = Annotated[
     bool, Option("--accept-code-change", help="Resume although training code has changed.")
 ]
 Folder = Annotated[Path, typer.Argument(metavar="OUT", help="A sweep's folder.")]
+SomeTasks = Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of them.")]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="The columns `name` and `label`, as from `label`.")
+]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `export` wrote.")]
+Inputs = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="An image, a folder or list of them, or a table.")
+]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run the user's method or backbone that the model holds.")
+]
 
 
 @app.command()
@@ -183,15 +194,40 @@ def report(
 
 
 @app.command()
+def label(
+    out: Folder,
+    rows: Annotated[int, Option(metavar="N", min=1, help="How many rows to list.")] = 30,
+    at_random: Annotated[bool, Option("--random", help="A random sample, for `evaluate`.")] = False,
+    tasks: Annotated[str | None, Option(metavar="SRC:TGT", help="If the sweep has several.")] = None,
+    to: Annotated[
+        Path | None, Option("--out", metavar="FILE", help="By default, OUT/to_label.csv or to_check.csv.")
+    ] = None,
+) -> None:
+    """List the target rows whose labels would best choose among the runs."""
+    from sweeps.cli.labels import list_rows
+    from sweeps.record.store import Record
+
+    list_rows(Record(out), tasks, rows, to and to.expanduser(), at_random=at_random)
+
+
+@app.command()
 def select(
     out: Folder,
     score: Annotated[str | None, Option(metavar="NAME", help="By default, every score is tried.")] = None,
+    labels: Labels = None,
+    tasks: SomeTasks = None,
 ) -> None:
-    """Show what another score would have picked. Nothing is trained or changed."""
+    """Show what another score, or a few labels, would pick. Nothing is trained or changed."""
+    if score and labels:
+        raise InputError("give --score or --labels, not both")
+    from sweeps.cli.labels import show_labelled_choice
     from sweeps.cli.select import show_selection
     from sweeps.record.store import Record
 
-    show_selection(Record(out), score)
+    if labels:
+        show_labelled_choice(Record(out), tasks, labels.expanduser())
+    else:
+        show_selection(Record(out), tasks, score)
 
 
 @app.command()
@@ -243,37 +279,54 @@ def data(
 @app.command()
 def export(
     out: Folder,
-    tasks: Annotated[str | None, Option(metavar="SRC:TGT,...", help="By default, all of them.")] = None,
+    tasks: SomeTasks = None,
     run: Annotated[str | None, Option(metavar="RUN_ID", help="This run instead of the best.")] = None,
     top: Annotated[int, Option(metavar="K", min=1, help="An ensemble of the best K runs.")] = 1,
     to: Annotated[
         Path | None, Option("--out", metavar="DIR", help="By default, OUT/models/SOURCE-TARGET.")
     ] = None,
+    labels: Labels = None,
+    onnx: Annotated[bool, Option("--onnx", help="Write model.onnx too.")] = False,
 ) -> None:
-    """Write each task's best-scoring finished run as a model."""
-    from sweeps.cli.export import export_models
+    """Write each task's answer as a model."""
+    from sweeps.cli.export import choose_models, export_models
     from sweeps.record.store import Record
 
-    export_models(Record(out), tasks, run, top, to and to.expanduser())
+    record = Record(out)
+    choices = choose_models(record, tasks, run, top, labels and labels.expanduser())
+    export_models(record, choices, to and to.expanduser(), onnx=onnx)
 
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `export` wrote.")],
-    inputs: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="An image, a folder or list of them, or a table.")
-    ],
+    model: ModelFolder,
+    inputs: Inputs,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .parquet file; by default, CSV is printed.")
     ] = None,
-    trust_code: Annotated[
-        bool, Option("--trust-code", help="Run the user's method or backbone that the model holds.")
-    ] = False,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add a column for each class.")] = False,
+    trust_code: TrustCode = False,
 ) -> None:
     """Give a label and a confidence for each image or row."""
     from sweeps.cli.predict import write_predictions
 
-    write_predictions(model, inputs, out and out.expanduser(), trust_code=trust_code)
+    write_predictions(
+        model, inputs, out and out.expanduser(), probabilities=probabilities, trust_code=trust_code
+    )
+
+
+@app.command()
+def evaluate(
+    model: ModelFolder,
+    inputs: Inputs,
+    labels: Labels = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="A .csv file for the confusion matrix.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Measure a model's accuracy, on whichever rows have labels."""
+    from sweeps.cli.evaluate import show_accuracy
+
+    show_accuracy(model, inputs, labels, out and out.expanduser(), trust_code=trust_code)
 
 
 def main(arguments: list[str] | None = None) -> None:

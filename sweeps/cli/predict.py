@@ -16,7 +16,9 @@ from uda_core.spreadsheets import csv_text
 from uda_core.training.process import speed_up_process
 
 
-def write_predictions(folder: Path, inputs: Path, out: Path | None, *, trust_code: bool) -> None:
+def write_predictions(
+    folder: Path, inputs: Path, out: Path | None, *, probabilities: bool, trust_code: bool
+) -> None:
     """Without `out`, standard output gets CSV and nothing else."""
     if out is None:
         logging.getLogger("uda_core").setLevel(logging.ERROR)
@@ -28,7 +30,7 @@ def write_predictions(folder: Path, inputs: Path, out: Path | None, *, trust_cod
     model = Model(folder, trust_code=trust_code)
     if model.card.origin.oracle:
         print(f"note: {ORACLE_WARNING}", file=sys.stderr)
-    predictions = model.predict(inputs)
+    predictions = model.predict(inputs, probabilities=probabilities)
     if out is None:
         sys.stdout.write(_as_csv(predictions).replace("\r\n", "\n"))
         return
@@ -38,8 +40,11 @@ def write_predictions(folder: Path, inputs: Path, out: Path | None, *, trust_cod
         with replacing(out) as scratch:
             parquet.write_table(predictions, scratch)
     console.print(f"{counted(len(predictions), 'prediction')} in {out}")
+    if unfamiliar := predictions["unfamiliar"].to_pylist().count(True):
+        console.print(f"Marked as unfamiliar, for resembling no class of the source: {unfamiliar:,}")
 
 
 def _as_csv(predictions: pa.Table) -> str:
-    rows = ((row["name"], row["label"], round(row["confidence"], 6)) for row in predictions.to_pylist())
+    cells = zip(*(column.to_pylist() for column in predictions.columns), strict=True)
+    rows = ([round(cell, 6) if isinstance(cell, float) else cell for cell in row] for row in cells)
     return csv_text([predictions.column_names, *rows])

@@ -2,24 +2,29 @@
 
 import shlex
 
+from sweeps.cli.tasks import task_numbers
 from sweeps.record.store import Record
 from sweeps.reports.results import Results
 from sweeps.reports.selection import Pick, Replay
 from sweeps.reports.standings import describe
+from sweeps.reports.tables import partly_labelled
 from sweeps.terminal.console import console
 from sweeps.terminal.summary import columns, show
 from uda_core.errors import InputError, counted, unknown
 from uda_core.selection.scores import SCORES
 
 
-def show_selection(record: Record, score: str | None) -> None:
+def show_selection(record: Record, tasks: str | None, score: str | None) -> None:
     if score is not None and score not in SCORES:
         raise unknown("label-free score", score, SCORES)
     replay, plan = Replay(Results(record)), record.plan
     if not any(map(record.is_done, record.runs.values())):
         raise InputError(f"no run of {record.folder} has finished")
-    pools = {task.name: ("run", replay.finished(number)) for number, task in enumerate(plan.tasks)}
-    if any(len(each.runs) > 1 for each in replay.finished()):
+    pools = {
+        plan.tasks[number].name: ("run", replay.finished(number))
+        for number in task_numbers(plan.tasks, tasks)
+    }
+    if not tasks and any(len(each.runs) > 1 for each in replay.finished()):
         pools["all tasks and seeds"] = ("candidate", replay.finished())
 
     kept = None
@@ -40,6 +45,8 @@ def show_selection(record: Record, score: str | None) -> None:
             "* is the sweep's own score. Choosing a score by its regret is choosing by target labels.",
             style="dim",
         )
+    for note in partly_labelled(replay.results):
+        console.print(note, style="dim")
     if plan.rungs:
         console.print(f"Candidates that {plan.score} stopped early take no part.", style="dim")
     if kept:

@@ -236,13 +236,13 @@ class Record:
         """A task's runs that trained to the end, from the highest score down."""
         trained = (run for run in self.runs.values() if run.key.task == task and not run.members)
         finished = filter(self.is_done, trained)
+        return sorted(finished, key=lambda run: (-self.merit(run), run.key))
 
-        def merit(run: Run) -> float:
-            return run.evaluations[-1].scores[self.plan.score] + self.head_start(
-                self.candidates[run.key.candidate]
-            )
-
-        return sorted(finished, key=lambda run: (-merit(run), run.key))
+    def merit(self, run: Run) -> float:
+        """Its last score, with any head start."""
+        return run.evaluations[-1].scores[self.plan.score] + self.head_start(
+            self.candidates[run.key.candidate]
+        )
 
     def _read_candidate(self, path: Path) -> Candidate:
         try:

@@ -26,7 +26,15 @@ def store_rows(
     if in_validation is not None:
         rows = rows.append_column("validation", pa.array(in_validation))
     with replacing(rows_file(folder, fingerprint)) as scratch:
-        parquet.write_table(rows.drop_columns("position"), scratch)
+        parquet.write_table(rows, scratch)
+
+
+def read_rows(folder: Path, fingerprint: str) -> pa.Table:
+    path = rows_file(folder, fingerprint)
+    try:
+        return parquet.ParquetFile(path).read()
+    except (OSError, pa.ArrowInvalid):
+        raise InputError(f"{path} is missing or damaged; running the sweep again rewrites it") from None
 
 
 @dataclass(frozen=True)
@@ -48,13 +56,7 @@ class Truth:
         if (task, side) not in self._read:
             planned = self._plan.tasks[task]
             data = {"source": planned.source_data, "measured": planned.test_data}
-            path = rows_file(self._folder, data.get(side) or planned.target_data)
-            try:
-                names = parquet.ParquetFile(path).read(["label"])["label"].to_pylist()
-            except (OSError, pa.ArrowInvalid):
-                raise InputError(
-                    f"{path} is missing or damaged; running the sweep again rewrites it"
-                ) from None
+            names = read_rows(self._folder, data.get(side) or planned.target_data)["label"].to_pylist()
             known = {None: UNLABELLED} | {name: number for number, name in enumerate(planned.classes)}
             group = {name: number for number, name in enumerate(dict.fromkeys(names))}
             numbers = np.array([known.get(name, FOREIGN) for name in names])
@@ -63,8 +65,17 @@ class Truth:
 
     def in_validation(self, task: int) -> NDArray[np.bool_]:
         """For each row of the task's source."""
-        path = rows_file(self._folder, self._plan.tasks[task].source_data)
-        return np.asarray(parquet.ParquetFile(path).read(["validation"])["validation"])
+        return np.asarray(read_rows(self._folder, self._plan.tasks[task].source_data)["validation"])
+
+    def labelled_rows(self, task: int) -> int:
+        """How many rows accuracy is measured on."""
+        return int((self.labels(task).numbers != UNLABELLED).sum()) if self._plan.tasks[task].labelled else 0
+
+    def partly_labelled(self, task: int) -> str:
+        """Such as `30 of 795 rows`, if that is only some of them. Otherwise empty."""
+        known = self.labelled_rows(task)
+        rows = len(self.labels(task).numbers) if known else 0
+        return f"{known:,} of {rows:,} rows" if known < rows else ""
 
     def accuracy(self, task: int, predictions: NDArray[Any]) -> float | None:
         """In percent, over the rows that have labels, by the dataset's own metric."""

@@ -69,17 +69,28 @@ def _headline(comparison: Comparison, winner: ComparedArm, title: str) -> str:
     if winner.candidate and winner.candidate.is_baseline:
         return "No candidate scored better than source-only, so it is the winner."
     value, difference = _line(comparison, winner).value, comparison.difference(winner)
-    if not comparison.measures_accuracy or difference is None:
-        measure = "accuracy" if comparison.measures_accuracy else "label-free score"
-        return f"The {title}'s {measure} is {value}."
+    if not comparison.measures_accuracy:
+        return f"The {title} is ready. Its accuracy is unknown, as the target has no labels."
+    if difference is None:
+        return f"The {title}'s accuracy is {value}{_measured_on(comparison)}."
     gap = f"{abs(difference.mean):.1f} points {'above' if difference.mean >= 0 else 'below'}"
-    return f"The {title} reaches {value} on the target, {gap} {comparison.references[winner.name].name}."
+    where = _measured_on(comparison) or " on the target"
+    return f"The {title} reaches {value}{where}, {gap} {comparison.references[winner.name].name}."
+
+
+def _measured_on(comparison: Comparison) -> str:
+    counts = [*comparison.labelled_rows.values()]
+    return f" on the {' and '.join(counts)} that have labels" if counts else ""
 
 
 def _line(comparison: Comparison, arm: ComparedArm) -> Line:
     mean, difference = arm.average.mean, comparison.difference(arm)
     value = (
-        "incomplete" if mean is None else f"{mean:.1f}%" if comparison.measures_accuracy else f"{mean:.3f}"
+        "incomplete"
+        if mean is None
+        else f"{mean:.1f}%"
+        if comparison.measures_accuracy
+        else f"score {mean:.3f}"
     )
     if difference is None:
         is_reference = comparison.references and arm.name not in comparison.references
@@ -95,10 +106,11 @@ def _verdicts(comparison: Comparison) -> str:
     if not verdicts:
         (arm,) = comparison.arms
         value = _line(comparison, arm).value
-        what = "target accuracy" if comparison.measures_accuracy else "by its label-free score"
         if arm.average.mean is None:
             return f"Not every run of {arm.name} finished."
-        return f"{arm.name} reaches {value} {what}."
+        if not comparison.measures_accuracy:
+            return f"{arm.name} is trained. Its accuracy is unknown, as the target has no labels."
+        return f"{arm.name} reaches {value} target accuracy{_measured_on(comparison)}."
     if "" in verdicts:
         return "One seed gives no verdict on the arms. Add seeds with --seeds."
     against = comparison.shared_reference or "its reference"

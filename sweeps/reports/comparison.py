@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from sweeps.record.schema import Candidate
-from sweeps.record.truth import UNLABELLED
 from sweeps.reports.classes import class_results
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
 from sweeps.reports.statistics import Difference, paired_difference
@@ -63,6 +62,9 @@ class Comparison:
         self.per_class = self.measures_accuracy and plan.metric == "class_mean" and len(self.tasks) == 1
         tasks = [plan.tasks[number] for number in self.tasks]
         self.columns = list(tasks[0].classes) if self.per_class else [task.short for task in tasks]
+        counts = ((plan.tasks[number].short, results.truth.partly_labelled(number)) for number in self.tasks)
+        self.labelled_rows = {name: count for name, count in counts if count}
+        """By column, for a target that has only some labels."""
         self.on_fresh_seeds = bool(plan.final_seeds)
         self.seeds = plan.shown_seeds
         self.arms = [self._arm(row.title, results.record.candidate_in(row)) for row in plan.rows]
@@ -103,8 +105,11 @@ class Comparison:
 
     def _resolution(self) -> list[float] | float:
         """The points of accuracy that one row is worth on each task."""
-        labels = (self.results.truth.labels(task).numbers for task in self.tasks)
-        return [100 / np.sum(each != UNLABELLED) for each in labels] if self.measures_accuracy else 0
+        return (
+            [100 / self.results.truth.labelled_rows(task) for task in self.tasks]
+            if self.measures_accuracy
+            else 0
+        )
 
     def _arm(self, name: str, candidate: Candidate | None) -> ComparedArm:
         if candidate is None:

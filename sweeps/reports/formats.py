@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sweeps.reports.tables import ARM, DAGGER, TICK, TableColumn, TextRow, TextTable
+from uda_core.markdown import markdown_text
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -29,24 +30,15 @@ _GREEK = (
 _LATEX |= {chr(0x3B1 + offset): f"$\\{name}$" for offset, name in enumerate(_GREEK.split()) if name != "-"}
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _markdown_text(text: str) -> str:
-    # An underscore within a word is no markup, and arms' names are full of them.
-    return re.sub(r"[\\`*<>|~&$#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
-
-
 def as_markdown(table: TextTable) -> str:
     def line(cells: Iterable[str]) -> str:
         return "| " + " | ".join(cells) + " |"
 
     def row_line(row: TextRow) -> str:
-        return line(_markdown_text(row.get(column, "")) for column in table.columns)
+        return line(markdown_text(row.get(column, "")) for column in table.columns)
 
     lines = [
-        line(_markdown_text(column.title) for column in table.columns),
+        line(markdown_text(column.title) for column in table.columns),
         line("--:" if column.is_number else "---" for column in table.columns),
         *map(row_line, table.rows),
     ]
@@ -54,11 +46,11 @@ def as_markdown(table: TextTable) -> str:
         lines.append(line(f"*{table.printed_title}*" if column == ARM else "" for column in table.columns))
         lines += map(row_line, table.printed_rows)
     body = "\n".join(lines)
-    return f"**{_markdown_text(table.title)}**\n\n{body}\n\n{' '.join(map(_markdown_text, table.notes))}\n"
+    return f"**{markdown_text(table.title)}**\n\n{body}\n\n{' '.join(map(markdown_text, table.notes))}\n"
 
 
 def _latex_text(text: str) -> str:
-    escaped = "".join(_LATEX.get(character, character) for character in _one_line(text))
+    escaped = "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
     return re.sub(r"-(?=-)", "-{}", escaped)
 
 

@@ -22,6 +22,7 @@ def arm_numbers(comparison: Comparison) -> list[list[Any]]:
     titles |= {("tick", tick): tick for tick in shown.tick_columns}
     titles |= {(name, part): f"{name} {part}" for name in (*comparison.columns, AVERAGE) for part in _PARTS}
     titles |= {name: name for name in _SUMMARY}
+    titles |= {(name, "labelled"): f"{name} labelled" for name in comparison.labelled_rows}
     if shown.ranked:
         titles |= {column: column.title for column in COSTS}
 
@@ -54,6 +55,7 @@ def _arm_row(comparison: Comparison, arm: ComparedArm) -> dict[object, object]:
     row |= {("tick", tick): tick in shown.ticks.get(arm.name, ()) for tick in shown.tick_columns}
     for name, cell in (*arm.cells.items(), (AVERAGE, arm.average)):
         row[name, "mean"], row[name, "sd"] = cell.mean, cell.deviation
+    row |= {(name, "labelled"): count for name, count in comparison.labelled_rows.items()}
     if difference := comparison.difference(arm):
         row["difference"] = difference.mean
         row["low"], row["high"] = difference.interval or (None, None)

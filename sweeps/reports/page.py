@@ -1,13 +1,16 @@
 """The HTML report: one file, with no scripts and nothing to fetch."""
 
 import base64
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
+from sweeps.answers.findings import Findings, answered_tasks, findings_of
 from sweeps.record.store import Record
 from sweeps.reports.answer import answer, featured_arm
 from sweeps.reports.charts.arms import learning_curves, paired_differences
@@ -81,6 +84,8 @@ def write_report(comparison: Comparison) -> None:
         answer=answer(comparison),
         remarks=remarks(record),
         members=_members(record),
+        findings=[findings_of(record, task) for task in answered_tasks(record)],
+        thumbnail=_thumbnail,
         table=arm_table(comparison),
         differences=pictures(paired_differences(comparison)),
         requested=pictures(requested_figures(comparison)),
@@ -101,6 +106,15 @@ def write_report(comparison: Comparison) -> None:
         troubles=[run for run in results.all_runs() if run.status in ("failed", "diverged")],
     )
     write_whole(record.folder / "report.html", page)
+
+
+def _thumbnail(findings: Findings, row: int) -> str | None:
+    answer = findings.choice.origin
+    pixels = findings.pool.record.array(answer, answer.step, f"picture_{row}")
+    if pixels is None:
+        return None
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=85)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _members(record: Record) -> dict[str, list[tuple[str, float]]]:

@@ -1,8 +1,6 @@
 """What a user should know before trusting a sweep's answer. None of it needs target labels."""
 
 from collections.abc import Iterator
-from itertools import combinations
-from statistics import fmean
 
 from sweeps.record.schema import Candidate, Run, geometry_file
 from sweeps.record.store import Record
@@ -10,8 +8,6 @@ from sweeps.reports.standings import brief
 from uda_core.errors import some_of
 from uda_core.selection.geometry import read_geometry
 
-_LEADING_RUNS = 3
-_WIDE_DISAGREEMENT = 0.25
 _FEWEST_ROWS, _FEWEST_ROWS_A_CLASS = 100, 10
 _RARE = 0.2
 
@@ -64,14 +60,7 @@ def _class_shares(record: Record, answer: Run) -> Iterator[str]:
 
 
 def _doubts(record: Record, answer: Run) -> Iterator[str]:
-    task = answer.key.task
-    rivals = [run for run in record.best_runs(task) if run.key.seed == answer.key.seed][:_LEADING_RUNS]
-    leading = [run for run, _ in record.members(answer)] if answer.members else rivals
-    stored = (record.array(run, run.step, "target_logits") for run in leading)
-    predictions = [logits.argmax(1) for logits in stored if logits is not None]
-    fewest = max(_FEWEST_ROWS, _FEWEST_ROWS_A_CLASS * len(record.plan.tasks[task].classes))
-    if predictions and (rows := len(predictions[0])) < fewest:
+    logits = record.array(answer, answer.step, "target_logits")
+    fewest = max(_FEWEST_ROWS, _FEWEST_ROWS_A_CLASS * len(record.plan.tasks[answer.key.task].classes))
+    if logits is not None and (rows := len(logits)) < fewest:
         yield f"The evidence is thin: the target has {rows:,} rows, and choosing well takes about {fewest:,}."
-    differing = [(first != second).mean() for first, second in combinations(predictions, 2)]
-    if differing and (share := fmean(differing)) > _WIDE_DISAGREEMENT:
-        yield f"The leading runs disagree on {share:.0%} of the target's rows, so check some by hand."

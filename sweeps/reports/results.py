@@ -104,6 +104,7 @@ class RunResult:
             "score": self.score,
             "score_name": self.record.plan.score,
             "target_accuracy": self.accuracy,
+            "labelled_rows": self.truth.labelled_rows(self.run.key.task),
             "selected": self.selected,
             **({"weight": self.weight} if self.record.plan.combines else {}),
             "judged": self.run.key.seed in self.record.plan.judging_seeds,

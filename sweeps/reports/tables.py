@@ -6,9 +6,11 @@ from typing import Literal
 
 from sweeps.reports.comparison import Cell, ComparedArm, Comparison
 from sweeps.reports.published import AVERAGE, protocol_differences, quoted_rows, row_figure
+from sweeps.reports.results import Results
 from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.spaces.plan import Plan
+from uda_core.selection.accuracy import accuracy_of
 
 TICK, DAGGER = "✓", "†"
 QUOTED = "quoted"
@@ -86,7 +88,9 @@ def _named_row(plan: Plan, name: str) -> TextRow:
 def _arm_row(comparison: Comparison, arm: ComparedArm, place: int) -> TextRow:
     digits = 1 if comparison.measures_accuracy else 3
     row = _named_row(comparison.plan, arm.name)
-    row |= {figure_column(name): cell_text(cell, digits) for name, cell in arm.cells.items()}
+    for name, cell in arm.cells.items():
+        count = comparison.labelled_rows.get(name) if cell.mean is not None else ""
+        row[figure_column(name)] = cell_text(cell, digits) + (f" ({count})" if count else "")
     row[AVERAGE_COLUMN] = cell_text(arm.average, digits)
     row[_DIFFERENCE] = difference_text(comparison.difference(arm), digits + 1)
     row[_VERDICT] = comparison.verdict(arm)
@@ -140,8 +144,22 @@ def difference_text(difference: Difference | None, digits: int) -> str:
 
 def measure_name(plan: Plan, *, accuracy: bool) -> str:
     if not accuracy:
-        return f"Label-free score ({plan.score})"
+        return f"Label-free score ({plan.score}, which only ranks runs)"
     return "Mean per-class target accuracy (%)" if plan.metric == "class_mean" else "Target accuracy (%)"
+
+
+def partly_labelled(results: Results) -> list[str]:
+    """A note for each task whose accuracy is measured on only some of its rows."""
+    notes = []
+    for number, task in enumerate(results.plan.tasks):
+        if count := results.truth.partly_labelled(number):
+            known = results.truth.labelled_rows(number)
+            widest = accuracy_of(known // 2, known)
+            notes.append(
+                f"The accuracy on {task.title} is measured on {count}, "
+                f"so it may be off by up to {50 * (widest.high - widest.low):.0f} points."
+            )
+    return notes
 
 
 def _settings_note(plan: Plan) -> str:
@@ -162,6 +180,7 @@ def _notes(comparison: Comparison) -> list[str]:
     plan, seeds, others = comparison.plan, len(comparison.seeds), len(comparison.references)
     over = "one seed" if seeds == 1 else f"mean ± standard deviation over {seeds} seeds"
     notes = [f"{measure_name(plan, accuracy=comparison.measures_accuracy)} at the last step: {over}."]
+    notes += partly_labelled(comparison.results)
     notes.append(_settings_note(plan))
     if plan.searched_arms:
         which = "fresh seeds" if comparison.on_fresh_seeds else "the seeds that chose the winner"

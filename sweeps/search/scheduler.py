@@ -68,7 +68,11 @@ class Scheduler:
         for run in self.record.best_runs(task):
             by_input[self.record.candidates[run.key.candidate].setup.input_on(task)].append(run)
         for run in (run for runs in by_input.values() for run in runs[KEPT_MODELS:]):
-            is_wanted = run.key.candidate in leaders or run.key.seed == self.plan.pictured_seed
+            # A few labels may show that adapting did harm.
+            is_fallback = (
+                run.key.seed == self.plan.seed and self.record.candidates[run.key.candidate].is_baseline
+            )
+            is_wanted = is_fallback or run.key.candidate in leaders or run.key.seed == self.plan.pictured_seed
             if run.key not in self._unneeded and not is_wanted:
                 siblings = self.record.judging_runs(self.record.candidates[run.key.candidate])
                 if all(map(self.record.is_done, siblings)) or any(each.diverged for each in siblings):

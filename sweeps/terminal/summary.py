@@ -8,6 +8,7 @@ from itertools import pairwise
 from rich.table import Table
 from rich.text import Text
 
+from sweeps.answers.findings import answered_tasks, findings_of
 from sweeps.events import PlanMade
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
@@ -21,12 +22,13 @@ from sweeps.reports.standings import (
     ranking,
     rerun_command,
 )
-from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TableColumn, TextRow, arm_table
+from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TableColumn, TextRow, arm_table, partly_labelled
 from sweeps.spaces.plan import Plan
 from sweeps.terminal.console import console
-from uda_core.errors import counted
+from uda_core.errors import counted, some_of
 
 _LEADERS = 5
+_MOST_TASKS_SHOWN = 2
 _MOST_FAILURES_SHOWN = 3
 
 
@@ -88,7 +90,9 @@ def _candidate_table(plan: Plan, rows: Sequence[tuple[str, CandidateResult]]) ->
             "" if describe(each.candidate, plan) == title else describe(each.candidate, plan),
         )
 
-    header = ("", "steps", plan.score, "accuracy", "")
+    counts = (rows[0][1].runs[0].truth.partly_labelled(task) for task in range(len(plan.tasks)) if rows)
+    accuracy = " on ".join(filter(None, ("accuracy", some_of([*filter(None, counts)], 2))))
+    header = ("", "steps", plan.score, accuracy, "")
     return columns([cells(*row) for row in rows], header, numbers=(1, 2, 3))
 
 
@@ -116,10 +120,13 @@ def show_status(record: Record) -> None:
         _show_arms(results)
     else:
         show(leaders(results))
+    _show_findings(record)
     for remark in remarks(record):
         console.print(remark, style="yellow")
     if record.combined_runs():
         console.print(f"To export the combined answer:\n  uda-sweep export {shlex.quote(str(record.folder))}")
+    if answered_tasks(record) and not all(task.labelled for task in plan.tasks):
+        _show_how_to_check(record)
     failed = record.failed_runs()
     for run in failed[:_MOST_FAILURES_SHOWN]:
         console.print(f"{run.key} failed: {run.cause}", style="red")
@@ -129,6 +136,28 @@ def show_status(record: Record) -> None:
         )
     if (report := record.folder / "report.html").exists():
         console.print(f"Report: {report}")
+
+
+def _show_findings(record: Record) -> None:
+    """The report has every task's."""
+    tasks = answered_tasks(record)
+    for task in tasks if len(tasks) <= _MOST_TASKS_SHOWN else ():
+        console.print(f"\n{record.plan.tasks[task].title}, judged without labels:", style="bold")
+        for line in findings_of(record, task).lines():
+            console.print(f"  {line}")
+
+
+def _show_how_to_check(record: Record) -> None:
+    console.print("A score only ranks runs. How accurate they are is unknown without target labels.")
+    words = [
+        "uda-sweep",
+        "label",
+        str(record.folder),
+        *(["--tasks", "SRC:TGT"] if record.plan.tasks[1:] else []),
+    ]
+    if len(record.best_runs(0)) > 1:
+        console.print(f"To choose better with 30 labels:\n  {shlex.join(words)}")
+    console.print(f"To measure with 100:\n  {shlex.join([*words, '--random', '--rows', '100'])}")
 
 
 def _resume_command(record: Record) -> str:
@@ -160,6 +189,8 @@ def _show_winner(results: Results) -> None:
         console.print(f"\nOn {counted(len(plan.final_seeds), 'fresh seed')}:")
         reruns = [(title, candidate_result(results, each, plan.final_seeds)) for title, each in shown]
         show(_candidate_table(plan, reruns))
+    for note in partly_labelled(results):
+        console.print(note, style="dim")
     console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
 
 

@@ -49,8 +49,10 @@ def assert_predicts_as_it_trained(folder, inputs, **options):
     record = Record(folder / "out")
     run, task = record.answer(0), record.plan.tasks[0]
     names = parquet.read_table(folder / f"out/data/{task.target_data}.parquet")["name"].to_pylist()
-    rows = {row["name"]: row for row in Model(folder / "model", **options).predict(inputs).to_pylist()}
-    expected = torch.tensor(record.array(run, run.step, "target_logits")).softmax(1).amax(1)
+    model = Model(folder / "model", **options)
+    rows = {row["name"]: row for row in model.predict(inputs).to_pylist()}
+    logits = torch.tensor(record.array(run, run.step, "target_logits"))
+    expected = (logits / model.card.temperature).softmax(1).amax(1)
     np.testing.assert_allclose([rows[name]["confidence"] for name in names], expected, atol=1e-3)
 
 

@@ -23,7 +23,7 @@ def test_a_pages_examples_run_one_after_another(page, tmp_path, monkeypatch):
     assert (
         uda_sweep("train", "--method", "dan", "--dataset", "my_data", *TINY, "--out", "runs/mine").status == 0
     )
-    assert uda_sweep("export", "runs/mine").status == 0
+    assert uda_sweep("export", "runs/mine", "--onnx").status == 0
     (tmp_path / "examples.py").write_text("\n".join(python_blocks(page)))
     finished = subprocess.run([sys.executable, "examples.py"], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stdout + finished.stderr

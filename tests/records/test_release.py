@@ -88,7 +88,11 @@ def test_a_model_predicts_as_it_did_and_so_does_a_new_export_of_its_record(made,
     succeed(f"{model['export']} --out again")
     old, new = (Model(folder, "cpu", trust_code=True) for folder in (f"models/{name}", "again"))
     assert [each.origin for each in old.card.members] == [each.origin for each in new.card.members]
-    assert old.predict(model["inputs"]) == new.predict(model["inputs"]) == expected
+    # Only a new export is calibrated.
+    new.card.temperature = 1
+    for found in (old.predict(model["inputs"]), new.predict(model["inputs"])):
+        assert found.select(["name", "label"]) == expected.select(["name", "label"])
+        assert found["confidence"].to_pylist() == pytest.approx(expected["confidence"].to_pylist(), abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["search", "addons", "fine-tuned"])

@@ -43,7 +43,7 @@ def assert_exports_its_answer(out, inputs, *flags):
     record, model = Record(out), Model(out / "model")
     (run,) = [run for key, run in record.runs.items() if str(key) == model.card.origin.run]
     rows = parquet.read_table(out / f"data/{record.plan.tasks[0].target_data}.parquet")["name"].to_pylist()
-    logits = record.array(run, run.step, "target_logits")
+    logits = record.array(run, run.step, "target_logits") / model.card.temperature
     confidences = np.exp(logits).max(1) / np.exp(logits).sum(1)
     predicted = {row["name"]: row for row in model.predict(inputs).to_pylist()}
     assert [predicted[name]["label"] for name in rows] == [model.card.classes[at] for at in logits.argmax(1)]

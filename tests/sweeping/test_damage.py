@@ -78,7 +78,7 @@ def test_checkpoints_that_cannot_be_used_are_deleted_as_a_search_goes(tmp_path, 
             most = max(most, len(list(tmp_path.glob("runs/*/checkpoint-*"))))
     assert len(simulation.trained) == len(set(simulation.trained)), "none was needed again"
     assert most <= 55
-    assert len(list(tmp_path.glob("runs/*/checkpoint-*"))) == KEPT_MODELS
+    assert len(list(tmp_path.glob("runs/*/checkpoint-*"))) == KEPT_MODELS + 1, "and source-only's"
 
 
 def test_damaged_labels_are_named_and_rewritten(search, half_done, tmp_path):

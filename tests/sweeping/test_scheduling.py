@@ -244,8 +244,9 @@ def test_the_winners_models_are_kept_even_where_other_runs_score_higher(tmp_path
     record = simulate(tmp_path, shapes, space, steady_or_lucky)
     winners = record.runs_of(record.candidates[record.outcome.winners["mdd"]], range(3))
     kept = [run for run in record.runs.values() if record.checkpoint_file(run).exists()]
-    assert {run.key for run in kept} == {run.key for run in winners + record.best_runs(0)[:KEPT_MODELS]}
-    assert len(kept) == KEPT_MODELS + 3
+    best, source_only = record.best_runs(0)[:KEPT_MODELS], record.runs[0, 0, 0]
+    assert {run.key for run in kept} == {run.key for run in (*winners, *best, source_only)}
+    assert len(kept) == KEPT_MODELS + 4
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -16,6 +16,7 @@ from uda_core.methods.base import outputs
 from uda_core.methods.step import Batch
 from uda_core.selection.vectors import Matrix, unit
 from uda_core.settings import Search, Strict
+from uda_core.uploads import upload
 
 _STEPS_BETWEEN_FITS = 50
 _ROUNDS = 3
@@ -73,8 +74,10 @@ class Clusters(SelfTraining):
         else:
             projected = geometry.project(data.plain_target.take(rows.tolist()))
             places, pulls = geometry.place(projected), self._pulls(projected)
-        labels = (places @ self.state["centres"].cpu().numpy().T + pulls).argmax(1)
-        return torch.from_numpy(labels).to(data.device, non_blocking=True)
+        # A restored state is on the device.
+        centres = self.state["centres"] = self.state["centres"].cpu()
+        labels = (places @ centres.numpy().T + pulls).argmax(1)
+        return upload(torch.from_numpy(labels), data.device)
 
     def _pulls(self, projected: Matrix) -> Matrix:
         """For each row and class, a bonus that grows with the row's likeness to that class's source rows."""

@@ -3,12 +3,16 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from uda_core.datasets.images import ImageFiles
 from uda_core.datasets.index import Index
 from uda_core.datasets.names import as_number, folded, plain
+from uda_core.datasets.readers import Entry, Reader
 from uda_core.datasets.tables.format import column_statistics
 from uda_core.datasets.tables.reader import FeatureTable
 from uda_core.errors import InputError
@@ -114,6 +118,21 @@ def in_terms_of(source: Index, target: Index) -> Index:
             "accuracy counts their rows as wrong"
         )
     return target.relabelled(matches)
+
+
+def class_numbers(reader: Reader, classes: Sequence[str]) -> dict[int, int]:
+    """For each labelled row, its class's place among a model's `classes`, or -1 if it is none of them."""
+
+    def index(rows: Reader) -> Index:
+        names, labels = zip(*((each.name, each.label) for each in rows.entries()), strict=True)
+        return Index(rows, pa.table({"name": names, "label": pa.array(labels, pa.string())}), "")
+
+    known = index(ImageFiles("the model", Path(), [Entry(name, name) for name in classes]))
+    places, labels = (
+        {name: place for place, name in enumerate(classes)},
+        in_terms_of(known, index(reader)).labels,
+    )
+    return {row: places.get(label, -1) for row, label in enumerate(labels) if label is not None}
 
 
 def _matches(source: Index, target: Index) -> dict[str, str]:

@@ -76,8 +76,10 @@ def split_domains(names: Collection[str]) -> dict[str, tuple[str, str]]:
     return found if len(names) - sum(len(splits[domain]) - 1 for domain in found) > 1 else {}
 
 
-def read_images(path: Path) -> ImageReader:
-    """One image, or a folder, list or table of them. Only the rows' names count, and not their labels."""
+def read_images(path: Path, *, with_labels: bool = False) -> ImageReader:
+    """One image, or a folder, list or table of them. Without labels, any layout of folders will do."""
+    if path.is_dir() and with_labels:
+        return folder_reader(path)
     if path.is_dir():
         names, remarks = checked_images(path, list(file_names(path)))
         return ImageFiles(path.name, path, [Entry(name, None) for name in names], remarks=remarks)
@@ -85,6 +87,8 @@ def read_images(path: Path) -> ImageReader:
         return ImageFiles(path.name, path.parent, [Entry(path.name, None)])
     if path.suffix.lower() == ".txt":
         finder = _finder_for(path.absolute())
+        if with_labels:
+            return list_reader(path.stem, path, finder)
         return ImageFiles(path.stem, finder.root, list_entries(path, finder))
     if path.suffix.lower() == ".parquet" and isinstance(table := read_rows(path, NO_CHOICES), ImageReader):
         return table

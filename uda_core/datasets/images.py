@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -121,3 +121,44 @@ class ImageArrays(ImageReader):
 
     def image(self, position: int) -> Image.Image:
         return Image.fromarray(self._arrays[0][position])
+
+
+class GivenImages(ImageReader):
+    """One PIL image or several, paths, or 8-bit arrays: (N, H, W) or (N, H, W, channels)."""
+
+    title = "the input"
+
+    def __init__(self, images: Any) -> None:
+        if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4:
+            images = [images]
+        self._images = list(images) if isinstance(images, Iterable) else [images]
+        if not self._images:
+            raise InputError("the input holds no images")
+        for each in self._images:
+            if not isinstance(each, Image.Image | str | Path):
+                array = np.asarray(each)
+                if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+                    raise InputError(
+                        "an image should be a PIL image, a path, or a uint8 array (height, width) or "
+                        f"(height, width, 3), not {array.dtype} {array.shape}"
+                    )
+
+    def signature(self) -> str:
+        return digest([*map(self.content_id, range(len(self._images)))])
+
+    def entries(self) -> Sequence[Entry]:
+        numbered = enumerate(self._images, start=1)
+        return [Entry(str(each if isinstance(each, str | Path) else row), None) for row, each in numbered]
+
+    def content(self, position: int) -> bytes:
+        """An opened file's bytes, so that it is known for the same row as in a sweep."""
+        given = self._images[position]
+        with suppress(OSError, TypeError):
+            return Path(getattr(given, "filename", given)).read_bytes()
+        return np.asarray(given).tobytes()
+
+    def image(self, position: int) -> Image.Image:
+        given = self._images[position]
+        if isinstance(given, str | Path):
+            return open_image(str(given))
+        return _as_seen(given if isinstance(given, Image.Image) else Image.fromarray(np.asarray(given)))

@@ -1,1 +1,1 @@
-"""An exported model: its two files, and predicting with it. Predicting needs no cache, download or Ray."""
+"""An exported model: its files, and predicting with it. Predicting needs no cache, download or Ray."""

@@ -21,6 +21,28 @@ class Origin(BaseModel):
     score: float
     oracle: bool
     """Target labels chose this run, so its accuracy on that target is optimistic."""
+    labels_used: int = 0
+    """How many target labels the user gave for choosing it."""
+
+
+class TargetRows(BaseModel):
+    """Rows, by the hash of their content, whose labels are no random sample of the target's."""
+
+    count: int = 1
+    """Of all the target's rows."""
+    disputed: tuple[str, ...] = ()
+    """In the order in which `label` lists them."""
+    chose: tuple[str, ...] = ()
+    """Those whose labels chose the model."""
+
+
+class Resemblance(BaseModel):
+    """How a row's resemblance to the source's classes is measured. Its tensors are `resemblance.N.*`."""
+
+    inputs: tuple[int, ...]
+    """Those whose features are compared with the source's. With none, the logits must do."""
+    typical: float
+    """The upper quartile of the target's rows, by which every row's is divided."""
 
 
 class StoredInput(BaseModel):
@@ -61,4 +83,8 @@ class Card(BaseModel):
     inputs: list[StoredInput]
     members: list[Member]
     """The model gives the weighted mean of their probabilities."""
+    temperature: float = 1
+    """Divides the logarithm of that mean, to calibrate it."""
+    resemblance: Resemblance | None = None
+    target: TargetRows = TargetRows()
     weights_sha256: str = ""

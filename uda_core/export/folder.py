@@ -12,7 +12,7 @@ from uda_core.export.card import FORMAT, Card
 from uda_core.export.migrations import STEPS
 from uda_core.files import formats_to_migrate, write_whole
 
-CARD, WEIGHTS = "model.json", "model.safetensors"
+CARD, WEIGHTS, ONNX, DESCRIPTION = "model.json", "model.safetensors", "model.onnx", "model.md"
 
 
 def own_method_file(folder: Path, method: str) -> Path:
@@ -23,7 +23,9 @@ def own_method_file(folder: Path, method: str) -> Path:
 def check_free(folder: Path) -> None:
     """Only an earlier model may be replaced."""
     is_ours = (folder / CARD).is_file() and b"weights_sha256" in (folder / CARD).read_bytes()
-    if folder.is_file() or (not is_ours and ((folder / CARD).exists() or (folder / WEIGHTS).exists())):
+    if folder.is_file() or (
+        not is_ours and any((folder / name).exists() for name in (CARD, WEIGHTS, ONNX, DESCRIPTION))
+    ):
         raise InputError(f"{folder} holds something that is not an exported model; choose another --out")
 
 
@@ -31,6 +33,9 @@ def write_model(folder: Path, card: Card, weights: dict[str, Tensor]) -> None:
     check_free(folder)
     stored = save({name: value.contiguous().clone() for name, value in weights.items()})
     card = card.model_copy(update={"weights_sha256": hashlib.sha256(stored).hexdigest()})
+    # These would describe the model that is being replaced.
+    for name in (ONNX, DESCRIPTION):
+        (folder / name).unlink(missing_ok=True)
     # The card goes first, so that an export which was cut short is known as ours and can be repeated.
     write_whole(folder / CARD, card.model_dump_json(indent=1))
     write_whole(folder / WEIGHTS, stored)

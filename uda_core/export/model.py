@@ -1,26 +1,33 @@
 """An exported model, ready to label new data."""
 
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from uda_core.addons.registry import run_settings_class
 from uda_core.datasets.readers import Reader
 from uda_core.errors import InputError, one_line
 from uda_core.export import layers
+from uda_core.export.assessment import Assessment, assess, labels_of
 from uda_core.export.card import Member
 from uda_core.export.folder import CARD, own_method_file, read_model
+from uda_core.export.resemblance import NearestPrototype
 from uda_core.inputs.kinds import KINDS
 from uda_core.inputs.scaling import Scaler
 from uda_core.methods.base import TaskSize
 from uda_core.methods.own import OwnMethod
 from uda_core.models.backbones import Backbone
-from uda_core.training.device import best_device
+from uda_core.selection.resemblance import UNFAMILIAR
+from uda_core.training.device import best_device, in_full_precision
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +48,7 @@ class Model(nn.Module):
         super().__init__()
         self._folder, self._trust_code = Path(folder).expanduser(), trust_code
         self.card, weights = read_model(self._folder)
-        self.frozen, self.members = nn.ModuleList(), nn.ModuleList()
+        self.frozen, self.members, self.nearest = nn.ModuleList(), nn.ModuleList(), nn.ModuleDict()
         try:
             # Building draws initial weights, which must not disturb the caller's random numbers.
             with torch.random.fork_rng(devices=[]):
@@ -54,51 +61,108 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def forward(self, *batches: Tensor) -> Tensor:
-        """Class probabilities, from the same rows as each of the model's inputs batches them."""
-        steps = zip(self._inputs, self.frozen, batches, strict=True)
-        inputs = [kind.to_inputs(frozen(batch)) for kind, frozen, batch in steps]
-        members = zip(self.card.members, self.members, strict=True)
-        terms = [member.weight * network(inputs[member.input]).softmax(1) for member, network in members]
-        return torch.stack(terms).sum(0) / sum(member.weight for member in self.card.members)
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """In the order of the probabilities."""
+        return self.card.classes
 
-    def predict(self, inputs: str | PathLike[str]) -> pa.Table:
-        """`name`, `label` and `confidence` for an image, a folder or list of them, or each row of a table."""
+    def forward(self, *rows: Tensor) -> Tensor:
+        """Class probabilities, from tensors as the model's ONNX file takes them."""
+        return self.outputs(*rows)[0]
+
+    def outputs(self, *rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The probabilities, and each row's resemblance to the source's classes."""
+        steps = zip(self.inputs, self.frozen, rows if rows[1:] else rows * len(self.inputs), strict=True)
+        return self._from_features([kind.from_tensor(each, frozen) for kind, frozen, each in steps])
+
+    def predict(self, inputs: Any, *, probabilities: bool = False) -> pa.Table:
+        """`name`, `label`, `confidence`, `resemblance` and `unfamiliar` for each row, and any `p.CLASS`.
+
+        `inputs` is a file or folder, or else an array, a data frame, images or texts.
+        """
+        reader = self._reader(inputs)
+        names = [each.name for each in reader.entries()]
+        found, resemblances = self._run(reader, range(len(names)))
+        is_unknown = np.isnan(resemblances)
+        columns = {
+            "name": names,
+            "label": [self.classes[at] for at in found.argmax(1)],
+            "confidence": found.max(1).astype(float),
+            "resemblance": pa.array(resemblances.astype(float), mask=is_unknown),
+            "unfamiliar": pa.array(resemblances < UNFAMILIAR, mask=is_unknown),
+        }
+        if probabilities:
+            columns |= {
+                f"p.{name}": each for name, each in zip(self.classes, found.T.astype(float), strict=True)
+            }
+        return pa.table(columns)
+
+    def predict_proba(self, inputs: Any) -> NDArray[np.float32]:
+        """(rows, classes)."""
+        reader = self._reader(inputs)
+        return self._run(reader, range(len(reader.entries())))[0]
+
+    def evaluate(self, inputs: Any, labels: Any = None) -> Assessment:
+        """On the rows that have labels. `labels` is a file, or has a class or None for each row."""
+        reader = self._reader(inputs, with_labels=labels is None)
+        known = labels_of(reader, self.classes, labels)
+        predicted = self._run(reader, list(known))[0].argmax(1)
+        ids = [reader.content_id(row) for row in known]
+        return assess(self.card, ids, np.array([*known.values()]), predicted, len(reader.entries()))
+
+    def _reader(self, inputs: Any, *, with_labels: bool = False) -> Reader:
+        # The inputs all come from one task, so they read alike.
+        kind = self.inputs[0]
+        if not (isinstance(inputs, PathLike) or (isinstance(inputs, str) and kind.names_a_file(inputs))):
+            return kind.wrap(inputs)
         path = Path(inputs).expanduser()
         if not path.exists():
             raise InputError(f"there is no file or folder {path}")
-        # The inputs all come from one task, so they read files alike.
-        reader = self._inputs[0].read(path)
+        reader = kind.read(path, with_labels=with_labels)
         if remarks := reader.remarks():
             log.info(f"{reader.title}: {'; '.join(remarks)}")
-        confidences, numbers = self.probabilities(reader).max(1)
-        names, labels = (
-            [each.name for each in reader.entries()],
-            [self.card.classes[at] for at in numbers.tolist()],
-        )
-        return pa.table({"name": names, "label": labels, "confidence": confidences.tolist()})
+        return reader
 
     @torch.inference_mode()
-    def probabilities(self, reader: Reader) -> Tensor:
-        """(rows, classes), on the CPU."""
-        rows, device = range(len(reader.entries())), self.device
-        batches = zip(*(kind.batches(reader, rows) for kind in self._inputs), strict=True)
-        return torch.cat(
-            [self(*(torch.from_numpy(one).to(device) for one in each)).cpu() for each in batches]
-        )
+    def _run(self, reader: Reader, rows: Sequence[int]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        found, device = [], self.device
+        with in_full_precision():
+            for batches in zip(*(kind.batches(reader, rows) for kind in self.inputs), strict=True):
+                steps = zip(self.frozen, batches, strict=True)
+                features = [frozen(torch.from_numpy(each).to(device)) for frozen, each in steps]
+                found.append([each.cpu().numpy() for each in self._from_features(features)])
+        probabilities, resemblances = map(np.concatenate, zip(*found, strict=True))
+        return probabilities, resemblances
+
+    def _from_features(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        card = self.card
+        inputs = [kind.to_inputs(each) for kind, each in zip(self.inputs, features, strict=True)]
+        terms = [
+            math.log(member.weight) + network(inputs[member.input]).log_softmax(1)
+            for member, network in zip(card.members, self.members, strict=True)
+        ]
+        logits = torch.stack(terms).logsumexp(0)
+        resemblance = logits.amax(1) - logits.mean(1)
+        if self.nearest:
+            cosines = [nearest(inputs[int(number)]) for number, nearest in self.nearest.items()]
+            resemblance = torch.stack(cosines).mean(0)
+        typical = card.resemblance.typical if card.resemblance else math.nan
+        return (logits / card.temperature).softmax(1), resemblance / typical
 
     def _build(self, weights: Mapping[str, Tensor]) -> None:
-        self._inputs = [KINDS[one.kind].parse(one.model_dump(exclude={"kind"})) for one in self.card.inputs]
+        self.inputs = [KINDS[one.kind].parse(one.model_dump(exclude={"kind"})) for one in self.card.inputs]
         widths = []
-        for number, kind in enumerate(self._inputs):
+        for number, kind in enumerate(self.inputs):
             if kind.backbone and kind.backbone.is_own:
                 self._check_trust("backbone", f"the code in {self._folder / CARD}")
             frozen = kind.stored_network(_under(f"inputs.{number}.", weights))
             self.frozen.append(frozen or nn.Identity())
             widths.append(kind.width(frozen))
+        for number in self.card.resemblance.inputs if self.card.resemblance else ():
+            self.nearest[str(number)] = NearestPrototype(_under(f"resemblance.{number}.", weights))
         for number, member in enumerate(self.card.members):
             own_weights = _under(f"members.{number}.", weights)
-            backbone = self._inputs[member.input].trained_backbone(widths[member.input], None)
+            backbone = self.inputs[member.input].trained_backbone(widths[member.input], None)
             if member.layers is None:
                 network = self._own_network(member, backbone, own_weights)
             else:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from uda_core.models.spec import PixelFormat
 from uda_core.settings import Crop
+from uda_core.uploads import upload
 
 # The ranges of torchvision's RandomResizedCrop.
 _LEAST_AREA = 0.08
@@ -36,15 +37,11 @@ def to_inputs(
         else:
             windows = _windows(len(images), pixels, crop, generator)
         shape = [len(images), pixels.channels, pixels.size, pixels.size]
-        grid = functional.affine_grid(
-            windows.to(images.device, non_blocking=True), shape, align_corners=False
-        )
+        grid = functional.affine_grid(upload(windows, images.device), shape, align_corners=False)
         # A warp looks beyond the image, where repeating its border would smear strokes that touch it.
         padding = "zeros" if crop == "jitter" else "border"
         images = functional.grid_sample(images.float(), grid, padding_mode=padding, align_corners=False)
-    mean, std = (
-        255 * torch.tensor([pixels.mean, pixels.std]).to(images.device, non_blocking=True)[..., None, None]
-    )
+    mean, std = 255 * upload(torch.tensor([pixels.mean, pixels.std]), images.device)[..., None, None]
     return images.sub_(mean).div_(std).contiguous(memory_format=torch.channels_last)
 
 

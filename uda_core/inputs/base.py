@@ -21,6 +21,7 @@ from uda_core.inputs.spec import BackboneChoice, InputSpec, Mode
 from uda_core.models.backbones import Backbone
 from uda_core.models.spec import BackboneSpec
 from uda_core.settings import ColumnScaling, Settings, Strict
+from uda_core.uploads import upload
 
 BATCH = 32
 """Rows that are read at a time."""
@@ -37,6 +38,11 @@ class Input(Strict, ABC):
     """Raise it whenever the kind's rows would come out differently."""
     rows_at_once: ClassVar[int] = 256
     """In evaluation: few enough to stay in the processor's caches."""
+    tensor_name: ClassVar[str]
+    free_axes: ClassVar[tuple[str, ...]] = ("rows",)
+    """The name of an ONNX file's input, and of its first axes, which may have any size."""
+    has_own_tensor: ClassVar[bool] = False
+    """Whether two inputs of this kind need different tensors for the same rows."""
     has_frozen_network: ClassVar[bool] = False
     may_be_measurements: ClassVar[bool] = False
     """Its columns may be a few measurements, which the score treats differently from learned features."""
@@ -71,8 +77,31 @@ class Input(Strict, ABC):
         """The most that a cached row takes."""
 
     @abstractmethod
-    def read(self, path: Path) -> Reader:
-        """What a user gave an exported model to label."""
+    def read(self, path: Path, *, with_labels: bool = False) -> Reader:
+        """What a user gave an exported model."""
+
+    @abstractmethod
+    def wrap(self, rows: Any) -> Reader:
+        """The same for rows that are in memory."""
+
+    def names_a_file(self, given: str) -> bool:
+        return True
+
+    @abstractmethod
+    def example(self) -> Tensor:
+        """Two rows as a model's `forward` and its ONNX file take them."""
+
+    @abstractmethod
+    def from_tensor(self, rows: Tensor, frozen: nn.Module) -> Tensor:
+        """Such rows as they would be cached, through operations that ONNX has."""
+
+    def companion_files(self, frozen: nn.Module) -> dict[str, str]:
+        """What the caller of an ONNX file needs besides, by a name's ending."""
+        return {}
+
+    @abstractmethod
+    def tensor_manual(self) -> str:
+        """What such rows hold, for the model's card."""
 
     @abstractmethod
     def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
@@ -106,7 +135,7 @@ class Input(Strict, ABC):
 
     def augment_harder(self, rows: Tensor, settings: Settings, random: torch.Generator) -> Tensor:
         """Like `augment`, with larger changes. Features lose half their columns."""
-        return 2 * rows.float() * torch.rand(rows.shape, generator=random).round_().to(rows.device)
+        return 2 * rows.float() * upload(torch.rand(rows.shape, generator=random).round_(), rows.device)
 
     def trained_backbone(self, width: int, weights: str | None) -> Backbone:
         """The start of a method's encoder. Rows of `width` features need no layers here."""
@@ -123,3 +152,10 @@ class Input(Strict, ABC):
     def for_geometry(self) -> "Input | None":
         """An input whose frozen network shows which cached rows are alike. None if the rows show it."""
         return None
+
+
+def tensor_names(inputs: Sequence[Input]) -> dict[str, Input]:
+    """The inputs of a model's ONNX file. Backbones share one, but each encoder has its own tokens."""
+    if inputs[0].has_own_tensor:
+        return {f"{each.tensor_name}{place}": each for place, each in enumerate(inputs)}
+    return {inputs[0].tensor_name: inputs[0]}

@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional
 
 from uda_core.datasets.discovery import read_images
-from uda_core.datasets.images import MOST_PIXELS, ImageReader
+from uda_core.datasets.images import MOST_PIXELS, GivenImages, ImageReader
 from uda_core.datasets.readers import Reader
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.datasets.task import Task
-from uda_core.errors import UnreadableRows
+from uda_core.errors import InputError, UnreadableRows
 from uda_core.inputs.base import BATCH, Input
 from uda_core.inputs.spec import BackboneChoice, InputSpec
 from uda_core.inputs.weights import cache_download, cache_own
@@ -29,6 +31,8 @@ log = logging.getLogger(__name__)
 
 class ImageInput(Input):
     cache_version = 1
+    tensor_name = "images"
+    free_axes = ("rows", "height", "width")
     activity: ClassVar[str]
     """What the log calls preparing it."""
 
@@ -46,8 +50,31 @@ class ImageInput(Input):
         assert spec.backbone
         return cls(backbone=spec.backbone, preprocessing=pixel_format(spec.backbone))
 
-    def read(self, path: Path) -> Reader:
-        return read_images(path)
+    def read(self, path: Path, *, with_labels: bool = False) -> Reader:
+        return read_images(path, with_labels=with_labels)
+
+    def wrap(self, rows: Any) -> Reader:
+        return GivenImages(rows)
+
+    def example(self) -> Tensor:
+        return torch.zeros(2, 40, 50, 3, dtype=torch.uint8)
+
+    def from_tensor(self, rows: Tensor, frozen: nn.Module) -> Tensor:
+        """As Pillow does it: to grey if need be, then across and then down, rounding each time."""
+        if rows.dtype != torch.uint8 or rows.shape[3:] != (3,):
+            raise InputError(
+                f"the model takes {self.tensor_manual()} It got {rows.dtype} {tuple(rows.shape)}"
+            )
+        images, side = rows.permute(0, 3, 1, 2).float(), self.preprocessing.stored_size
+        if self.preprocessing.channels == 1:
+            images = (0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:] + 0.5).floor()
+        for size in ((images.shape[2], side), (side, side)):
+            images = (functional.interpolate(images, size, mode="bilinear", antialias=True) + 0.5).floor()
+        stored: Tensor = frozen(images.permute(0, 2, 3, 1))
+        return stored
+
+    def tensor_manual(self) -> str:
+        return "uint8 (rows, height, width, 3): upright RGB images of any one size."
 
     def batches(self, reader: Reader, positions: Sequence[int]) -> Iterator[NDArray[Any]]:
         """8-bit (N, side, side, channels) arrays. If any image is unreadable, it ends by naming them all."""

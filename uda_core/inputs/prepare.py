@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from uda_core.inputs.prepared import PreparedTask
 from uda_core.inputs.rows import Rows, write_rows
 from uda_core.inputs.scaled import Scaled, scale_domains
 from uda_core.progress import tracked
-from uda_core.selection.geometry import ANCHORS, GEOMETRY_VERSION, NARROW_COLUMNS, Geometry
+from uda_core.selection.geometry import ANCHORS, GEOMETRY_VERSION, NARROW_COLUMNS, SCALING, Geometry
 from uda_core.selection.vectors import flat
 
 log = logging.getLogger(__name__)
@@ -139,6 +140,8 @@ def prepare_geometry(kind: Input, source: str, labels: str, target: str, extract
         annotations = Rows(cache_file(labels)).all()
         classes, in_validation = annotations[:ANCHORS].T
         geometry = Geometry.fit(source_rows, classes, target_rows)
+        if scaler := scalings[1].scaler.state_dict():
+            geometry = replace(geometry, scaling=np.stack([scaler[name] for name in SCALING]))
         if kind.may_be_measurements and source_rows.shape[1] <= NARROW_COLUMNS:
             geometry = geometry.with_voters(source_rows, target_rows)
         count, trained = annotations[:, 0].max() + 1, in_validation == 0

@@ -14,6 +14,7 @@ from uda_core.inputs.scaled import read_parts, scale_domains
 from uda_core.selection.geometry import read_geometry
 from uda_core.selection.shares import row_weights
 from uda_core.settings import Settings, Strict
+from uda_core.uploads import upload
 
 
 class PreparedTask(Strict):
@@ -80,7 +81,7 @@ class TaskData:
 
     def take(self, rows: Rows, positions: Sequence[int]) -> Tensor:
         """Rows on the run's device."""
-        return torch.from_numpy(rows.take(positions)).to(self.device, non_blocking=True)
+        return upload(torch.from_numpy(rows.take(positions)), self.device)
 
     def in_order(self, rows: Rows, positions: Sequence[int]) -> Iterator[Tensor]:
         """Batches of inputs for evaluation, with no augmentation."""

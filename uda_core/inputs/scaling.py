@@ -38,11 +38,24 @@ class Scaler(nn.Module):
         if "quantiles" in known:
             columns = rows.float().T.contiguous()
             # Equal values share the middle of their ranks.
-            ranks = [torch.searchsorted(known["quantiles"], columns, side=side) for side in ("left", "right")]
+            ranks = [_count(known["quantiles"], columns, or_equal=each) for each in (False, True)]
             rows = (ranks[0] + ranks[1]).T / 2
         if "low" in known:
             rows = rows.double().clamp(known["low"], known["high"])
         return ((rows.double() - known["mean"]) / known["scale"]).float() if known else rows
+
+
+def _count(quantiles: Tensor, columns: Tensor, *, or_equal: bool) -> Tensor:
+    """For each value, how many of its column's quantiles are lower."""
+    if not torch.compiler.is_exporting():
+        return torch.searchsorted(quantiles, columns, right=or_equal)
+    # ONNX has no search, so this is a binary one.
+    size, counts = quantiles.shape[1], torch.zeros_like(columns, dtype=torch.int64)
+    for bit in reversed(range(size.bit_length())):
+        tried = (counts + (1 << bit)).clamp(max=size)
+        bound = quantiles.gather(1, tried - 1)
+        counts = torch.where(bound <= columns if or_equal else bound < columns, tried, counts)
+    return counts
 
 
 def fit_scalers(

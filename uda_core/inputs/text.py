@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from uda_core.cache import cache_file
 from uda_core.datasets.readers import Reader
+from uda_core.datasets.tables.files import table_name
 from uda_core.datasets.tables.reader import TextTable
 from uda_core.datasets.task import Task
 from uda_core.errors import InputError
@@ -35,6 +37,9 @@ class TextInput(TableInput):
     kind = "text"
     cache_folder = "features"
     cache_version = 1
+    tensor_name = "tokens"
+    free_axes = ("rows", "length")
+    has_own_tensor = True
     has_frozen_network = True
     may_be_measurements = False
 
@@ -71,6 +76,24 @@ class TextInput(TableInput):
             padded = (each.ljust(longest, bytes([text.PADDING])) for each in texts)
             yield np.stack([np.frombuffer(each, np.uint8) for each in padded])
 
+    def wrap(self, rows: Any) -> Reader:
+        return super().wrap([rows] if isinstance(rows, str) else rows)
+
+    def names_a_file(self, given: str) -> bool:
+        return table_name(Path(given)) is not None
+
+    def example(self) -> Tensor:
+        return torch.tensor([[1, 2, 3], [1, 2, -1]])
+
+    def from_tensor(self, rows: Tensor, frozen: nn.Module) -> Tensor:
+        return _encoder(frozen).embed(rows)
+
+    def companion_files(self, frozen: nn.Module) -> dict[str, str]:
+        return {"json": _encoder(frozen).tokenizer.to_str()}
+
+    def tensor_manual(self) -> str:
+        return "int64 (rows, tokens): ids from the tokenizer in `model.INPUT.json`, padded with -1."
+
     def download_weights(self) -> str:
         return cache_download(self.backbone, lambda: text.download_state(self.backbone.name))
 
@@ -81,3 +104,8 @@ class TextInput(TableInput):
     def stored_network(self, state: Mapping[str, Tensor]) -> Backbone:
         encoder = text.TextEncoder({name.removeprefix("network."): value for name, value in state.items()})
         return Backbone(encoder, encoder.width).eval()
+
+
+def _encoder(frozen: nn.Module) -> text.TextEncoder:
+    assert isinstance(frozen.network, text.TextEncoder)
+    return frozen.network

@@ -51,7 +51,7 @@ class TextEncoder(nn.Module):
 
         super().__init__()
         config, tokenizer = (state[key].numpy().tobytes().decode() for key in ("config", "tokenizer"))
-        self._tokenizer = Tokenizer.from_str(tokenizer)
+        self.tokenizer = Tokenizer.from_str(tokenizer)
         with torch.random.fork_rng(devices=[]):
             self.model = AutoModel.from_config(
                 AutoConfig.for_model(**json.loads(config)), trust_remote_code=False
@@ -61,12 +61,16 @@ class TextEncoder(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         texts = [row[row != PADDING].tobytes().decode(errors="ignore") for row in rows.cpu().numpy()]
-        tokens = [torch.tensor(self._tokenizer.encode(text).ids or [0], device=rows.device) for text in texts]
+        tokens = [torch.tensor(self.tokenizer.encode(text).ids or [0], device=rows.device) for text in texts]
         features = torch.empty(len(texts), self.width, device=rows.device)
         # Texts of like length go together, so that little work is spent on padding.
         for group in torch.tensor([*map(len, tokens)]).argsort().split(_TEXTS_AT_ONCE):
             ids = nn.utils.rnn.pad_sequence([tokens[at] for at in group], batch_first=True, padding_value=-1)
-            mask = ids >= 0
-            hidden = self.model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
-            features[group] = (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+            features[group] = self.embed(ids)
         return features
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """From rows of tokens, filled up with -1."""
+        mask = ids >= 0
+        hidden: Tensor = self.model(input_ids=ids.clamp(min=0), attention_mask=mask.long()).last_hidden_state
+        return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)

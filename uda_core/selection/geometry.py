@@ -18,11 +18,12 @@ from uda_core.selection.discriminants import discriminants
 from uda_core.selection.shares import estimate_shares
 from uda_core.selection.vectors import Matrix, flat, nearest, neighbours, principal_axes, standardised, unit
 
-GEOMETRY_VERSION = 2
+GEOMETRY_VERSION = 3
 """Part of the cache key. Raise it whenever a geometry would come out differently."""
 ANCHORS = 4096
 NARROW_COLUMNS = 127
 """A table with at most this many columns is taken to hold measurements, and not a network's features."""
+SCALING = ("low", "high", "mean", "scale")
 _DIMENSIONS = 256
 _NEIGHBOURS = 5
 _PLAIN_DIMENSIONS, _PLAIN_NEIGHBOURS = 100, 10
@@ -53,6 +54,8 @@ class Geometry:
     """The source's classes and the target's anchors, in the directions that tell those classes apart."""
     plain_neighbours: NDArray[np.integer] | None = None
     """For each target anchor, the nearest others once the columns are standardised."""
+    scaling: NDArray[np.float64] | None = None
+    """If the target's columns were scaled first: the `SCALING` of each."""
 
     @classmethod
     def fit(cls, source: NDArray[Any], source_labels: NDArray[np.integer], target: NDArray[Any]) -> Self:

@@ -9,6 +9,7 @@ from uda_core.inputs.prepared import TaskData
 from uda_core.methods.step import Batch
 from uda_core.seeding import generator
 from uda_core.settings import Settings
+from uda_core.uploads import upload
 
 
 @lru_cache(maxsize=8)
@@ -43,7 +44,7 @@ def draw_batch(data: TaskData, settings: Settings, seed: int, step: int) -> tupl
     random = generator(*stream, "crops", step)
     batch = Batch(
         source=augment(data.take(data.source, in_source.tolist()), settings, random),
-        labels=data.labels[in_source].to(data.device, non_blocking=True),
+        labels=upload(data.labels[in_source], data.device),
         target=augment(data.take(data.target, target_rows.tolist()), settings, random),
         source_rows=source_rows,
         target_rows=target_rows,

@@ -85,6 +85,7 @@ def _has_decimal_commas(cells: pa.Array, separator: str) -> bool:
 
 def _separator(lines: list[str], separators: str) -> tuple[str, int]:
     """The first that splits most lines alike, and into how many cells. A lone column of text has none."""
+    found, best = ("\t", 1), 0.0
     for separator in separators:
         rows = list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), _SAMPLED_LINES))
         # Reversed, so that in a tie the table counts for more than its title.
@@ -92,9 +93,10 @@ def _separator(lines: list[str], separators: str) -> tuple[str, int]:
         is_sentence = (
             separator == " " and 2 * sum(bool(re.search(r"\d", cell)) for cell in rows[-1]) < width - 1
         )
-        if width > 1 and 2 * count >= len(rows) and not is_sentence:
-            return separator, width
-    return "\t", 1
+        # A later one must fit far better, as when the first was only punctuation in texts.
+        if width > 1 and (fit := count / len(rows)) >= max(0.5, best + 0.25) and not is_sentence:
+            found, best = (separator, width), fit
+    return found
 
 
 def _records(lines: list[str], separator: str, width: int) -> list[str]:

@@ -19,8 +19,8 @@ from uda_core.datasets.tables.delimited import parse_numbers, read_delimited
 from uda_core.datasets.tables.format import ColumnChoices
 from uda_core.errors import InputError, one_line
 
-_ARRAYS, _SHEETS = (".mat", ".npy", ".npz"), (".ods", ".xls", ".xlsx")
-TABLE_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", *_SHEETS, *_ARRAYS)
+_ARRAYS, SHEETS = (".mat", ".npy", ".npz"), (".ods", ".xls", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".parquet", *SHEETS, *_ARRAYS)
 MOST_BYTES = 4 << 30
 
 
@@ -38,8 +38,8 @@ def read_table(path: Path, choices: ColumnChoices, known_names: Collection[str] 
             table = read_arrays(path, choices)
         elif suffix == ".parquet":
             table = from_arrow(path, parquet.ParquetFile(path).read())
-        elif suffix in _SHEETS:
-            table = read_delimited(path, _sheet(path), known_names, separators="\t")
+        elif suffix in SHEETS:
+            table = read_delimited(path, sheet_text(path), known_names, separators="\t")
         else:
             table = read_delimited(path, _text(path), known_names)
     except UnicodeDecodeError:
@@ -67,7 +67,7 @@ def _text(path: Path) -> str:
     return io.TextIOWrapper(content, encoding="utf-8-sig").read()
 
 
-def _sheet(path: Path) -> str:
+def sheet_text(path: Path) -> str:
     """As CSV, since a sheet has the same titles and blank rows."""
     from python_calamine import CalamineWorkbook
 

@@ -1,27 +1,40 @@
 """Gathering from a record what an exported model is made of."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from sweeps.answers.description import describe_model
+from sweeps.answers.pool import Choice, Pool
 from sweeps.record.schema import Run, columns_file, method_file, weights_file
 from sweeps.record.store import KEPT_MODELS, Record
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.errors import InputError
-from uda_core.export.card import Card, Origin
-from uda_core.export.writing import FinishedRun, export_model
+from uda_core.export.card import Card, Origin, TargetRows
+from uda_core.export.folder import DESCRIPTION
+from uda_core.export.writing import Conclusions, FinishedRun, export_model
+from uda_core.files import write_whole
 from uda_core.inputs.kinds import create_input
+from uda_core.selection.labelling import MOST_PICKS
 
 
-def export_runs(record: Record, runs: Sequence[Run], folder: Path) -> Card:
-    """`runs` are of one task, best first. Several make an ensemble, as does a combined one."""
-    task = record.plan.tasks[runs[0].key.task]
-    members = [_finished(record, *member) for run in runs for member in record.members(run)]
-    return export_model(folder, task.classes, members, _origin(record, runs[0]))
+def export_choice(pool: Pool, choice: Choice, folder: Path) -> Card:
+    members = [_finished(pool, *member) for member in choice.members]
+    picks = pool.votes.worth_labelling(MOST_PICKS) if pool.runs[1:] else []
+    target = TargetRows(
+        count=len(pool.ids),
+        disputed=tuple(pool.ids[row] for row in picks),
+        chose=tuple(pool.ids[row] for row in choice.labels),
+    )
+    origin = _origin(pool.record, choice.origin).model_copy(update={"labels_used": len(choice.labels)})
+    conclusions = Conclusions(origin, pool.mean_logits(choice), pool.temperature(choice), target)
+    card = export_model(folder, pool.task.classes, members, conclusions)
+    write_whole(folder / DESCRIPTION, describe_model(pool, choice, card, [each.input for each in members]))
+    return card
 
 
-def _finished(record: Record, run: Run, weight: float) -> FinishedRun:
+def _finished(pool: Pool, run: Run, weight: float) -> FinishedRun:
+    record = pool.record
     plan, setup = record.plan, record.candidates[run.key.candidate].setup
     task = plan.tasks[run.key.task]
     if not (checkpoint := record.checkpoint(run)):
@@ -35,8 +48,9 @@ def _finished(record: Record, run: Run, weight: float) -> FinishedRun:
         method=setup.method,
         own_source=method_file(record.folder, setup.method, version).read_bytes() if version else None,
         settings=setup.settings,
-        input=create_input(setup.input_on(run.key.task), _columns(columns_file(record.folder, task))),
-        frozen_weights=weights_file(record.folder, setup.input_on(run.key.task)),
+        input=create_input(pool.input_of(run), _columns(columns_file(record.folder, task))),
+        frozen_weights=weights_file(record.folder, pool.input_of(run)),
+        geometry=pool.space(pool.input_of(run)),
         checkpoint=checkpoint,
         origin=_origin(record, run),
         weight=weight,
