@@ -14,6 +14,7 @@ from uda_core.losses.reversal import ramp
 
 Disparity = Callable[[Tensor, Tensor, Tensor, Tensor, float], Tensor]
 Reversal = Callable[[Tensor, float], Tensor]
+_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 def dalib_losses() -> tuple[Disparity, Reversal]:
@@ -35,12 +36,13 @@ def read_domain(job: Job, domain: str, *, training: bool = True) -> Dataset:
         warp = transforms.RandomAffine(3, (0.06, 0.06), (0.83, 1.2), 5, transforms.InterpolationMode.BILINEAR)
         steps = [transforms.Grayscale(), *([warp] if training and job.crop == "jitter" else [])]
     else:
+        crops = [transforms.RandomResizedCrop(job.side), transforms.RandomHorizontalFlip()]
         steps = [
             transforms.Resize((job.side * 8 // 7,) * 2),
-            transforms.RandomResizedCrop(job.side),
-            transforms.RandomHorizontalFlip(),
+            *(crops if training else [transforms.CenterCrop(job.side)]),
         ]
-    to_inputs = transforms.Compose([*steps, transforms.ToTensor(), transforms.Normalize(0.5, 0.5)])
+    normalise = transforms.Normalize(*(_IMAGENET if job.pretrained else (0.5, 0.5)))
+    to_inputs = transforms.Compose([*steps, transforms.ToTensor(), normalise])
     return datasets.ImageFolder(job.folder / domain, to_inputs)
 
 
@@ -54,6 +56,11 @@ def make_encoder(job: Job) -> nn.Sequential:
             *(nn.Conv2d(20, 50, 5), nn.Dropout2d(), nn.MaxPool2d(2), nn.ReLU()),
             *(nn.Flatten(), nn.Linear(800, features), nn.ReLU(), nn.Dropout()),
         )
+    elif job.pretrained:
+        import timm
+
+        backbone = timm.create_model(job.backbone, pretrained=True, num_classes=0)
+        features = backbone.num_features
     else:
         backbone, features = models.resnet50(), 2048
         backbone.fc = nn.Identity()
@@ -66,10 +73,14 @@ def make_encoder(job: Job) -> nn.Sequential:
 
 
 def make_head(job: Job) -> nn.Sequential:
-    classes = 10 if job.backbone == "lenet" else 31
-    return nn.Sequential(
+    classes = 31 if job.backbone == "table" else len(list((job.folder / "source").iterdir()))
+    head = nn.Sequential(
         nn.Linear(job.width, job.width), nn.ReLU(), nn.Dropout(), nn.Linear(job.width, classes)
     )
+    for layer in (head[0], head[-1]) if job.pretrained else ():
+        nn.init.normal_(layer.weight, std=0.01)
+        nn.init.zeros_(layer.bias)
+    return head
 
 
 class Conventional:
@@ -136,7 +147,9 @@ class Conventional:
     def logits(self, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """The rows' logits, and their labels."""
         model = nn.Sequential(self.encoder, self.head).eval()
-        pieces = [(model(inputs), labels) for inputs, labels in DataLoader(rows, 128)]
+        pieces = [
+            (model(inputs.to(self.job.device)).cpu(), labels) for inputs, labels in DataLoader(rows, 128)
+        ]
         model.train()
         logits, labels = (torch.cat(column).numpy() for column in zip(*pieces, strict=True))
         return logits, labels

@@ -20,7 +20,7 @@ WARP = 0.5
 class Job:
     folder: Path
     backbone: str
-    """`lenet`, `resnet50`, or `table` for cached features."""
+    """`lenet`, `resnet50`, or `table` for cached features. If `pretrained`, any timm model."""
     width: int
     """Of the bottleneck and of the heads."""
     crop: Crop = "none"
@@ -29,6 +29,8 @@ class Job:
     """Of the crops that ResNet-50 sees."""
     steps: int = 1_000_000
     tuned: dict[str, float] = field(default_factory=lambda: {"lr": 0.004, "gamma": 4, "eta0": 0.1})
+    pretrained: bool = False
+    """As the MDD paper trains: from ImageNet's weights, and with small ones in the heads."""
 
     @property
     def backbone_lr_ratio(self) -> float:
@@ -41,7 +43,7 @@ class Job:
             "batch_size": BATCH,
             "bottleneck": self.width,
             "head_width": self.width,
-            "small_head_weights": False,
+            "small_head_weights": self.pretrained,
             "backbone_lr_ratio": self.backbone_lr_ratio,
             "crop": self.crop,
             "warp": WARP,
@@ -51,7 +53,9 @@ class Job:
     def run(self, method: str = "mdd", **changes: Value) -> RunSpec:
         """Our run of the job, with its data prepared. Another method takes the settings that it has."""
         (task,) = Dataset(str(self.folder)).tasks("source:target")
-        spec = choose_input(task, BackboneChoice(name=self.backbone, pretrained=False, image_size=self.side))
+        spec = choose_input(
+            task, BackboneChoice(name=self.backbone, pretrained=self.pretrained, image_size=self.side)
+        )
         (prepared,) = prepare_tasks([(task, create_input(spec, task.columns))], local_extractor)
         known = find_method(method).load().settings_class.model_fields
         settings = {name: value for name, value in self.settings.items() if name in known} | changes

@@ -3,11 +3,11 @@ dataset: officehome
 recipe: paper
 paper: {name: emixnet, table: 4}
 arms:
-  - {name: DAN, method: dan}
-  - {name: DAN+proxy, method: dan, set: {proxy: true}, against: DAN}
-  - {name: DANN, method: dann}
-  - {name: DANN+proxy, method: dann, set: {proxy: true}, against: DANN}
-  - {name: CDAN+E, method: cdan}
-  - {name: CDAN+E+proxy, method: cdan, set: {proxy: true}, against: CDAN+E}
-  - {name: SymNets, method: symnets}
-  - {name: SymNets+proxy, method: symnets, set: {proxy: true}, against: SymNets}
+  - {name: DAN, method: dan, group: DAN}
+  - {name: DAN+proxy, method: dan, set: {proxy: true}, against: DAN, group: DAN}
+  - {name: DANN, method: dann, group: DANN}
+  - {name: DANN+proxy, method: dann, set: {proxy: true}, against: DANN, group: DANN}
+  - {name: CDAN+E, method: cdan, group: CDAN+E}
+  - {name: CDAN+E+proxy, method: cdan, set: {proxy: true}, against: CDAN+E, group: CDAN+E}
+  - {name: SymNets, method: symnets, group: SymNets}
+  - {name: SymNets+proxy, method: symnets, set: {proxy: true}, against: SymNets, group: SymNets}

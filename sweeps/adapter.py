@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from sweeps.answers.exporting import export_choice
 from sweeps.answers.pool import Pool
-from sweeps.api import run_sweep
+from sweeps.api import sweep_results
 from sweeps.record.store import Record
 from uda_core.datasets.names import class_name
 from uda_core.datasets.tables.memory import label_texts
-from uda_core.export.folder import check_free
+from uda_core.export.folder import ONNX, check_free
 from uda_core.export.model import Model
 from uda_core.files import write_whole
 
@@ -46,7 +46,9 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         data = {"dataset": {"source": (X_source, y_source), "target": X_target}, "tasks": "source:target"}
         with TemporaryDirectory() as scratch:
             out, model = Path(self.out or Path(scratch, "sweep")).expanduser(), Path(scratch, "model")
-            results = run_sweep(self.space, out, **{**(self.flags or {}), **data})
+            results = sweep_results(
+                self.space, out, {**(self.flags or {}), **data}, keeps_record=bool(self.out)
+            )
             record = Record(out)
             if not record.answer(task=0):
                 causes = [run.cause for run in record.failed_runs()] or ["all diverged"]
@@ -75,6 +77,8 @@ class Adapter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Write the model as `uda-sweep export` does, for `uda-sweep predict` or `Model`."""
         check_is_fitted(self)
         check_free(Path(folder).expanduser())
+        # It would serve the model that is being replaced.
+        Path(folder, ONNX).expanduser().unlink(missing_ok=True)
         for name, content in sorted(self._files.items()):
             write_whole(Path(folder).expanduser() / name, content)
 

@@ -38,6 +38,17 @@ def run_sweep(
     `dataset` may also be a dict from each domain's name to its rows, or to a pair of rows and labels.
     Bad input raises InputError, and a full disk OSError. Runs that failed show in the column `status`.
     """
+    return sweep_results(space, out, flags, on_event)
+
+
+def sweep_results(
+    space: str | PathLike[str],
+    out: str | PathLike[str],
+    flags: dict[str, object],
+    on_event: Observer | None = None,
+    *,
+    keeps_record: bool = True,
+) -> pa.Table:
     if "dry_run" in flags:
         raise InputError("a dry run has no results to return; use the command for it")
     if strange := [name for name in flags if name not in _FLAGS]:
@@ -47,12 +58,15 @@ def run_sweep(
             label = _write_domains(domains, Path(folder), str(flags.get("label") or "label")) or flags.get(
                 "label"
             )
-            return run_sweep(space, out, on_event=on_event, **flags | {"dataset": folder, "label": label})
+            return sweep_results(
+                space, out, flags | {"dataset": folder, "label": label}, on_event, keeps_record=keeps_record
+            )
     given = {name: _as_typed(name, value) for name, value in flags.items() if value is not None}
     if given.pop("fine_tune", False):
         given["frozen"] = False
     given = {"space": str(Path(space)), "out": str(Path(out)), **given}
-    request = Request.from_flags(given, shlex.join(["uda-sweep", "run", *_words(given)]))
+    command = shlex.join(["uda-sweep", "run", *_words(given)]) if keeps_record else "sweeps.Adapter.fit"
+    request = Request.from_flags({**given, "keeps_record": keeps_record}, command)
     run_in_child(request, on_event)
     return parquet.read_table(Path(out).expanduser() / "results.parquet")
 

@@ -35,6 +35,8 @@ class Request(Strict):
     trials_per_gpu: int | None = Field(default=None, ge=1, le=100)
     address: str | None = None
     wandb: Project | None = None
+    keeps_record: bool = True
+    """False if the caller will delete it, so that no advice may name it."""
     dry_run: bool = False
     accept_code_change: bool = False
 

@@ -15,7 +15,9 @@ from sweeps.execution.pictures import draw_pictures
 from sweeps.execution.resources import Limits
 from sweeps.execution.startup import joined_ray
 from sweeps.record.opening import default_folder, open_for_writing, reconcile, refuse_if_running
-from sweeps.record.store import Record
+from sweeps.record.schema import HEADER
+from sweeps.record.store import Record, read_header
+from sweeps.record.versions import with_versions
 from sweeps.reports.outputs import write_outputs
 from sweeps.request import Request
 from sweeps.spaces.planning import make_plan
@@ -35,6 +37,8 @@ def sweep(request: Request, observers: Sequence[events.Observer] = ()) -> Record
     planned = make_plan(*asked, download=not request.dry_run)
     folder = request.out or default_folder(planned)
     accept = request.accept_code_change
+    if (folder / HEADER).exists():
+        planned = with_versions(planned, read_header(folder), accept_code_change=accept)
     plan = reconcile(folder, planned, accept_code_change=accept)
     planned = replace(planned, plan=plan)
     if not limits.address:

@@ -1,7 +1,6 @@
 """Running a user's Python file. It travels as text, so that workers need no copy of the file."""
 
 import linecache
-import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +8,12 @@ from pathlib import Path
 from types import ModuleType
 
 from uda_core.errors import InputError, one_line
-from uda_core.files import read_text
+from uda_core.files import digest, read_text
+from uda_core.own_imports import Importer, split_imports, with_imports
 
 MOST_BYTES = 1 << 20
+PREFIX = "uda_own_"
+"""Of the names of a user's modules."""
 
 
 def is_file_name(name: str) -> bool:
@@ -19,6 +21,11 @@ def is_file_name(name: str) -> bool:
 
 
 def read_source(path: Path) -> str:
+    """With the user's other files that it imports."""
+    return with_imports(path, _read_file)
+
+
+def _read_file(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     if path.stat().st_size > MOST_BYTES:
@@ -26,15 +33,23 @@ def read_source(path: Path) -> str:
     return read_text(path)
 
 
-def run_source(path: str, source: str) -> ModuleType:
-    name = f"uda_own_{Path(path).stem}"
-    module = sys.modules[name] = ModuleType(name)
+def run_source(path: str, text: str) -> ModuleType:
+    source, imports = split_imports(text)
+
+    def run_import(module: ModuleType, name: str, copy: str) -> None:
+        _run(module, str(Path(path).parent / name), copy)
+
+    module = Importer(imports, run_import, f"{PREFIX}{digest(path, text)}").new_module("__main__")
+    _run(module, path, source)
+    return module
+
+
+def _run(module: ModuleType, path: str, source: str) -> None:
     module.__file__ = path
     # Tracebacks and the settings' descriptions are read from here, where there may be no such file.
     linecache.cache[path] = (len(source), None, source.splitlines(keepends=True), path)
     with errors_in(path):
         exec(compile(source, path, "exec"), vars(module))
-    return module
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from inspect import get_annotations
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from uda_core.addons.registry import run_settings_class, switched_on
 from uda_core.errors import InputError, unknown
 from uda_core.inputs.spec import Mode
 from uda_core.methods.registry import NamedMethod
+from uda_core.own_code import PREFIX
 from uda_core.settings import Settings
 
 Recipe = Literal["paper", "tuned"]
@@ -33,9 +35,15 @@ def resolve_settings(
     for rule in _rules():
         if all(facts[fact] in accepted for fact, accepted in rule["when"].items()):
             values |= {name: rule["set"][name] for name in rule["set"] if name in settings_class.model_fields}
+    # What a user's own class declares is meant.
+    own = (each for each in settings_class.__mro__ if each.__module__.startswith(PREFIX))
+    for name in (name for each in own for name in get_annotations(each)):
+        values.pop(name, None)
     settings = settings_class.parse(values | dict(overrides))
     for addon in switched_on(dict(settings)):
         addon.check_mode(mode)
+    if settings.trained_blocks and mode == "frozen":
+        raise InputError("trained_blocks trains part of a backbone, so it needs --fine-tune")
     if settings.column_scaling != "none" and mode not in ("frozen", "table"):
         raise InputError(
             "column_scaling scales a table or a frozen backbone's features, so it needs --frozen"

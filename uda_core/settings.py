@@ -70,6 +70,8 @@ class Settings(Strict):
     lr: LearningRate = 0.01
     backbone_lr_ratio: float = Field(default=0.1, ge=0)
     """The backbone's learning rate, as a share of `lr`."""
+    trained_blocks: int = Field(default=0, ge=0)
+    """Train only this many of the backbone's last blocks, such as a ResNet's four stages; 0 trains all."""
     lr_decay: RateDecay = 10
     momentum: float = Field(default=0.9, gt=0, lt=1)
     """SGD's Nesterov momentum."""

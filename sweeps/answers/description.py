@@ -13,7 +13,7 @@ from uda_core.export.card import ORACLE_WARNING, Card
 from uda_core.inputs.base import Input, tensor_names
 from uda_core.markdown import markdown_text
 
-_MOST_CLASSES_NAMED = 100
+MOST_CLASSES_NAMED = 100
 
 
 def describe_model(pool: Pool, choice: Choice, card: Card, inputs: Sequence[Input]) -> str:
@@ -30,11 +30,10 @@ def describe_model(pool: Pool, choice: Choice, card: Card, inputs: Sequence[Inpu
         "Data": [
             f"Trained on {len(truth.labels(pool.number, 'source').numbers):,} labelled source rows and "
             f"{len(pool.ids):,} target rows, for rows that are like the target's.",
-            f"Classes, in the order of the probabilities: {some_of(task.classes, _MOST_CLASSES_NAMED)}",
+            f"Classes, in the order of the probabilities: {some_of(task.classes, MOST_CLASSES_NAMED)}",
         ],
         "Method": members,
         "How it was chosen": [_chosen(pool, card), f"The sweep, on {launch.time[:10]}: {launch.command}"],
-        "Accuracy": [_accuracy(findings, card, truth), *findings.sentences()],
         "Serving": [
             *(
                 f"Input {name}: {each.tensor_manual()}"
@@ -42,6 +41,8 @@ def describe_model(pool: Pool, choice: Choice, card: Card, inputs: Sequence[Inpu
             ),
             "Confidences are calibrated only roughly, and their mean is no measure of accuracy.",
         ],
+        # Last, so that `evaluate` can add to it.
+        "Accuracy": [*findings.sentences(), _accuracy(pool, choice, card, truth)],
     }
     parts = (
         f"## {title}\n\n" + "".join(f"- {markdown_text(line)}\n" for line in lines)
@@ -59,13 +60,17 @@ def _chosen(pool: Pool, card: Card) -> str:
     return f"Out {among}, with no target label."
 
 
-def _accuracy(findings: Findings, card: Card, truth: Truth) -> str:
-    """From any labels that the target came with."""
-    pool, predicted = findings.pool, findings.predicted
-    labels = truth.labels(pool.number, "target").numbers[: len(predicted)]
+def _accuracy(pool: Pool, choice: Choice, card: Card, truth: Truth) -> str:
+    """From any labels that the target came with, on its test split if it has one."""
+    if not pool.task.labelled:
+        return (
+            "The sweep could not measure it. Label a random sample of the target, and run uda-sweep evaluate."
+        )
+    tested = pool.task.test_data
+    predicted = pool.mean_logits(choice, "test_logits" if tested else "target_logits").argmax(1)
+    labels = truth.labels(pool.number).numbers
     rows = np.flatnonzero(labels != UNLABELLED)
-    if not len(rows):
-        return "It has not been measured. Label a random sample of the target, and run uda-sweep evaluate."
-    return str(
-        assess(card, [pool.ids[row] for row in rows], labels[rows].clip(min=-1), predicted[rows], len(labels))
-    )
+    # A test split has no part in any choice.
+    labelled = [("", "") if tested else (pool.ids[row], pool.names[row]) for row in rows]
+    found = assess(card, labelled, labels[rows].clip(min=-1), predicted[rows], len(labels))
+    return f"On the target's test split: {found}" if tested else str(found)

@@ -1,5 +1,7 @@
 """Gathering from a record what an exported model is made of."""
 
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,6 +12,7 @@ from sweeps.record.schema import Run, columns_file, method_file, weights_file
 from sweeps.record.store import KEPT_MODELS, Record
 from uda_core.datasets.tables.format import ColumnFormat
 from uda_core.errors import InputError
+from uda_core.export.assessment import row_key
 from uda_core.export.card import Card, Origin, TargetRows
 from uda_core.export.folder import DESCRIPTION
 from uda_core.export.writing import Conclusions, FinishedRun, export_model
@@ -21,11 +24,14 @@ from uda_core.selection.labelling import MOST_PICKS
 def export_choice(pool: Pool, choice: Choice, folder: Path) -> Card:
     members = [_finished(pool, *member) for member in choice.members]
     picks = pool.votes.worth_labelling(MOST_PICKS) if pool.runs[1:] else []
-    target = TargetRows(
-        count=len(pool.ids),
-        disputed=tuple(pool.ids[row] for row in picks),
-        chose=tuple(pool.ids[row] for row in choice.labels),
-    )
+    copies = Counter(pool.ids)
+
+    def keys(rows: Iterable[int]) -> tuple[str, ...]:
+        return tuple(
+            row_key(pool.ids[row], pool.names[row], has_copies=copies[pool.ids[row]] > 1) for row in rows
+        )
+
+    target = TargetRows(count=len(pool.ids), disputed=keys(picks), chose=keys(choice.labels))
     origin = _origin(pool.record, choice.origin).model_copy(update={"labels_used": len(choice.labels)})
     conclusions = Conclusions(origin, pool.mean_logits(choice), pool.temperature(choice), target)
     card = export_model(folder, pool.task.classes, members, conclusions)

@@ -70,9 +70,7 @@ class Findings:
         if pool.baseline and members != [pool.baseline]:
             departure = (self.predicted != pool.logits(pool.baseline).argmax(1)).mean()
             found.append(f"The answer differs from source-only on {departure:.0%} of the target's rows.")
-        leading = [
-            pool.logits(run).argmax(1) for run in (members if members[1:] else pool.runs[:_LEADING_RUNS])
-        ]
+        leading = list(pool.votes.predictions[np.argsort(-pool.votes.merits, kind="stable")[:_LEADING_RUNS]])
         if leading[1:]:
             share = fmean((first != second).mean() for first, second in combinations(leading, 2))
             advice = ", so check some by hand" if share > _WIDE_DISAGREEMENT else ""

@@ -55,14 +55,14 @@ class Pool:
         if self.baseline and self.baseline not in self.runs:
             self.runs.append(self.baseline)
 
-    def logits(self, run: Run) -> NDArray[np.float32]:
-        stored = self.record.array(run, run.step, "target_logits")
+    def logits(self, run: Run, name: str = "target_logits") -> NDArray[np.float32]:
+        stored = self.record.array(run, run.step, name)
         assert stored is not None
         return stored
 
-    def mean_logits(self, choice: Choice) -> NDArray[np.float32]:
+    def mean_logits(self, choice: Choice, name: str = "target_logits") -> NDArray[np.float32]:
         weights = np.array([weight for _, weight in choice.members], float)
-        return mean_logits([self.logits(run) for run, _ in choice.members], weights / weights.sum())
+        return mean_logits([self.logits(run, name) for run, _ in choice.members], weights / weights.sum())
 
     @cached_property
     def votes(self) -> Votes:
@@ -98,9 +98,9 @@ class Pool:
 
     def read_labels(self, path: Path) -> dict[int, int]:
         labels, stored = given_labels(path, self.names, self.task.classes), len(self.logits(self.runs[0]))
-        if min(labels) >= stored:
-            raise InputError(f"the runs stored no predictions for the rows in {path}; `label` lists some")
-        return {row: number for row, number in labels.items() if row < stored}
+        if not (usable := {row: number for row, number in labels.items() if row < stored and number >= 0}):
+            raise InputError(f"{path} labels no row that can tell the runs apart; `label` lists some")
+        return usable
 
     def chosen_by_labels(self, labels: Mapping[int, int]) -> Choice:
         kept = [place for place, run in enumerate(self.runs) if self.record.checkpoint_file(run).exists()]

@@ -174,20 +174,30 @@ def status(out: Folder) -> None:
 @app.command()
 def report(
     outs: Annotated[list[Path], typer.Argument(metavar="OUT...", help="One sweep's folder, or several.")],
-    to: Annotated[Path, Option(metavar="FILE", help="Where several sweeps' page goes.")] = Path(
-        "comparison.html"
-    ),
+    to: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A .html, .md, .tex or .csv file. For several, comparison.html."),
+    ] = None,
+    columns: Annotated[
+        str, Option(metavar="NAME,...", help="With --to: of ticks, tasks, avg, difference, verdict and cost.")
+    ] = "",
 ) -> None:
     """Rebuild a sweep's report, tables and figures, or compare several sweeps."""
     from sweeps.record.store import Record
-    from sweeps.reports.outputs import write_outputs
-    from sweeps.reports.page import write_side_by_side
+    from sweeps.reports.outputs import write_outputs, write_to
+    from sweeps.spaces.schema import Shown
     from sweeps.terminal.summary import show_status
 
-    record, *others = (Record(out) for out in outs)
-    if others:
-        write_side_by_side([record, *others], to)
+    record, *others = records = [Record(out) for out in outs]
+    if to or others:
+        write_to(
+            to := (to or Path("comparison.html")).expanduser(),
+            records,
+            Shown.parse({"columns": columns}).columns,
+        )
         typer.echo(f"Report: {to}")
+    elif columns:
+        raise InputError("--columns needs --to; for the sweep's own tables, give `columns:` in its space")
     else:
         write_outputs(record)
         show_status(record)

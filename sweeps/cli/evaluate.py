@@ -1,14 +1,18 @@
 """`evaluate`."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from sweeps.terminal.console import console
 from sweeps.terminal.summary import columns, show
+from uda_core.datasets.label_files import refuse_to_replace_labels
 from uda_core.errors import InputError
 from uda_core.export.card import ORACLE_WARNING
+from uda_core.export.folder import DESCRIPTION
 from uda_core.export.model import Model
-from uda_core.files import write_whole
+from uda_core.files import read_text, write_whole
+from uda_core.markdown import markdown_text
 from uda_core.selection.accuracy import accuracy_of
 from uda_core.spreadsheets import csv_text
 from uda_core.training.process import speed_up_process
@@ -24,12 +28,16 @@ def show_accuracy(
         raise InputError(f"--out should name a .csv file, not {out}")
     if out and out.resolve() in [each.resolve() for each in (inputs, labels) if each]:
         raise InputError(f"--out would overwrite {out}, which is an input")
+    if out:
+        refuse_to_replace_labels(out)
     speed_up_process()
     model = Model(folder, trust_code=trust_code)
     found = model.evaluate(inputs, labels)
     if not found.accuracy:
-        raise InputError(f"{found} List others with `uda-sweep label OUT --random`, and label those.")
+        more = f"uda-sweep label OUT --random --rows {found.labelled + 100}"
+        raise InputError(f"{found} `{more}` lists others.")
     console.print(str(found), style="bold")
+    _add_to_description(folder.expanduser() / DESCRIPTION, f"On {inputs.name}: {found}")
     if model.card.origin.oracle:
         console.print(ORACLE_WARNING, style="yellow")
     others = "other " if found.apart else ""
@@ -55,6 +63,14 @@ def show_accuracy(
             for place, (name, *counts) in enumerate(matrix, start=1)
         ]
         show(columns(rows, ["", *map(str, places)], numbers=places))
+
+
+def _add_to_description(path: Path, result: str) -> None:
+    # The model may be read-only, or older than descriptions.
+    with suppress(OSError, InputError):
+        if (line := f"- {markdown_text(result)}\n") not in (text := read_text(path)):
+            write_whole(path, text + line)
+            console.print(f"Added to {path}", style="dim")
 
 
 def _by_class(confusion: Confusion, names: list[str]) -> list[tuple[str, ...]]:

@@ -3,18 +3,17 @@
 import shlex
 from pathlib import Path
 
+from sweeps.answers.description import MOST_CLASSES_NAMED
 from sweeps.answers.pool import Choice, Pool
 from sweeps.cli.tasks import file_name, one_task
 from sweeps.record.store import Record
 from sweeps.reports.standings import describe
 from sweeps.terminal.console import console
 from sweeps.terminal.summary import columns, show
-from uda_core.datasets.label_files import append_rows, read_labels
+from uda_core.datasets.label_files import OTHER, append_rows, read_labels
 from uda_core.errors import InputError, counted, some_of
 from uda_core.files import digest
 from uda_core.selection.labelling import MOST_PICKS
-
-_MOST_CLASSES_NAMED = 100
 
 
 def list_rows(record: Record, tasks: str | None, count: int, out: Path | None, *, at_random: bool) -> None:
@@ -39,7 +38,8 @@ def list_rows(record: Record, tasks: str | None, count: int, out: Path | None, *
         append_rows(path, new)
     kept = f", and keeps the {len(listed):,} that it had" if listed else ""
     console.print(f"{path} has {counted(len(new), 'new row')} to label{kept}.", style="bold")
-    console.print(f"Fill in `label` with one of: {some_of(pool.task.classes, _MOST_CLASSES_NAMED)}")
+    console.print(f"Fill in `label` with one of: {some_of(pool.task.classes, MOST_CLASSES_NAMED)}")
+    console.print(f"Write `{OTHER}` for a row that is none of them.")
     if at_random:
         model = shlex.quote(str(record.folder / "models" / name))
         console.print("Label them all, as skipping hard ones would flatter the model. Then, to measure it:")

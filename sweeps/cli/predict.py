@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from sweeps.terminal.console import console
+from uda_core.datasets.label_files import refuse_to_replace_labels
 from uda_core.errors import InputError, counted
 from uda_core.export.card import ORACLE_WARNING
 from uda_core.export.model import Model
@@ -26,6 +27,8 @@ def write_predictions(
         raise InputError(f"--out should name a .csv or .parquet file, not {out}")
     elif out.resolve() == inputs.resolve():
         raise InputError(f"--out would overwrite the input, {inputs}")
+    else:
+        refuse_to_replace_labels(out)
     speed_up_process()
     model = Model(folder, trust_code=trust_code)
     if model.card.origin.oracle:

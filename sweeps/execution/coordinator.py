@@ -110,7 +110,7 @@ class Coordinator:
         for run in [run for task in tasks for run in record.best_runs(task)]:
             was_stored = run.commits[-1].checksum is not None
             is_kept = record.checkpoint_file(run).exists() or (run.key in needed and was_stored)
-            if is_kept and not record.checkpoint(run):
+            if is_kept and not record.is_retired(run.key) and not record.checkpoint(run):
                 log.warning(
                     "the checkpoint of run %s is damaged or missing, so the run starts again", run.key
                 )

@@ -33,7 +33,7 @@ _PACKAGES = (
 def code_by_arm(planned: Planned) -> dict[str, str]:
     """The fingerprint of the code that each arm's runs may use."""
     found = {}
-    for arm in planned.plan.all_arms:
+    for arm in (each for each in planned.plan.all_arms if not each.retired):
         method = planned.methods[arm.setup.method]
         addons = possible_addons(arm)
         parts = [method.load(), *addons, *(KINDS[spec.kind] for spec in arm.setup.inputs)]

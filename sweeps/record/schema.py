@@ -58,6 +58,8 @@ class Candidate(BaseModel):
     setup: Setup
     point: Point | None = None
     """Its place on the arm's axes, if it has one."""
+    by_tpe: bool = False
+    """Whether TPE chose it from earlier results, rather than by chance or as a start."""
 
     @property
     def proposed(self) -> bool:

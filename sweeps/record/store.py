@@ -61,6 +61,7 @@ class Record:
         self.folder = folder
         self.header = read_header(folder)
         self.plan = lay_out(self.header.plan)
+        self._retired = {arm.name for arm in self.plan.arms if arm.retired}
         # In this order, a record that is growing never shows a run without its candidate.
         self.outcome = _read_if_whole(Outcome, folder / "outcome.json")
         runs = (_read_if_whole(Run, path) for path in sorted(folder.glob("runs/*/run.json")))
@@ -83,7 +84,7 @@ class Record:
         return [self.run(RunKey(candidate.number, task, seed)) for seed in seeds for task in tasks]
 
     def judging_runs(self, candidate: Candidate) -> list[Run]:
-        return self.runs_of(candidate, self.plan.judging_seeds)
+        return self.runs_of(candidate, self.plan.judging_seeds_of(candidate.arm))
 
     def fixed(self) -> dict[int, FixedCandidate]:
         """By number, what the plan says of each candidate that no search proposed."""
@@ -93,7 +94,9 @@ class Record:
     def first_seeds(self, candidate: Candidate) -> tuple[int, ...]:
         """The seeds that it runs on whether or not it wins."""
         fixed = self.plan.fixed_candidate(candidate.arm, candidate.role)
-        return self.plan.final_seeds if fixed and not fixed.judged else self.plan.judging_seeds
+        return (
+            self.plan.final_seeds if fixed and not fixed.judged else self.plan.judging_seeds_of(candidate.arm)
+        )
 
     def contenders(self, arm: Arm) -> list[Candidate]:
         """The candidates that can win the arm's search."""
@@ -101,6 +104,10 @@ class Record:
         return [
             each for each in self.candidates if (each.arm == arm.name and each.point) or each.number in others
         ]
+
+    def is_retired(self, key: RunKey) -> bool:
+        """Whether the run is of an earlier version of a user's method, and so cannot be trained."""
+        return self.candidates[key.candidate].arm in self._retired
 
     def is_default(self, candidate: Candidate) -> bool:
         """Whether it has the settings that its searched arm would have had without a search."""
@@ -129,7 +136,7 @@ class Record:
         return min(0.99, self.steps_done() / self.plan.expected_steps())
 
     def failed_runs(self) -> list[Run]:
-        return [run for run in self.runs.values() if run.failure]
+        return [run for run in self.runs.values() if run.failure and not self.is_retired(run.key)]
 
     def steps_done(self) -> int:
         return sum(run.step for run in self.runs.values() if not run.members)
@@ -161,8 +168,11 @@ class Record:
     def checkpoint_file(self, run: Run) -> Path:
         return self._file(run.key, "checkpoint", run.step)
 
-    def add_candidate(self, arm: str, role: Role, setup: Setup, point: Point | None = None) -> Candidate:
-        candidate = Candidate(number=len(self.candidates), arm=arm, role=role, setup=setup, point=point)
+    def add_candidate(
+        self, arm: str, role: Role, setup: Setup, point: Point | None = None, *, by_tpe: bool = False
+    ) -> Candidate:
+        number = len(self.candidates)
+        candidate = Candidate(number=number, arm=arm, role=role, setup=setup, point=point, by_tpe=by_tpe)
         stored = candidate.model_dump_json(indent=1, exclude={"setup": {"inputs"}})
         write_whole(self.folder / "candidates" / f"{candidate.number:03d}.json", stored)
         self.candidates.append(candidate)

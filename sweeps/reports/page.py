@@ -20,8 +20,8 @@ from sweeps.reports.charts.papers import requested_figures
 from sweeps.reports.charts.search import search_charts
 from sweeps.reports.classes import class_results
 from sweeps.reports.comparison import Comparison
+from sweeps.reports.effects import Effects
 from sweeps.reports.remarks import remarks
-from sweeps.reports.results import Results
 from sweeps.reports.searches import SearchSummary
 from sweeps.reports.side_by_side import SideBySide
 from sweeps.reports.standings import describe, ranking
@@ -60,9 +60,14 @@ def _pictures(charts: Iterable[Chart], *, oracle: bool, folder: Path | None = No
 
 def write_report(comparison: Comparison) -> None:
     """Write `report.html` and `figures/`."""
+    folder = comparison.results.record.folder
+    write_whole(folder / "report.html", report_page(comparison, figures=folder / "figures"))
+
+
+def report_page(comparison: Comparison, columns: Sequence[str] = (), figures: Path | None = None) -> str:
     results, plan = comparison.results, comparison.plan
     record = results.record
-    pictures = partial(_pictures, oracle=plan.is_oracle, folder=record.folder / "figures")
+    pictures = partial(_pictures, oracle=plan.is_oracle, folder=figures)
     featured = featured_arm(comparison)
     searched = {number: arm for number, arm in enumerate(plan.arms) if arm.axes}
     if len(searched) > _MOST_SEARCHES_DRAWN:
@@ -77,7 +82,7 @@ def write_report(comparison: Comparison) -> None:
         if featured and (found := class_results(featured.runs_on(task))):
             baseline = class_results(reference.runs_on(task)) if reference else []
             classes.append((plan.tasks[task], found, {each.name: each.accuracy for each in baseline}))
-    page = _TEMPLATES.get_template("report.html").render(
+    return _TEMPLATES.get_template("report.html").render(
         plan=plan,
         launches=record.header.launches,
         code=dict.fromkeys(" ".join(dict.fromkeys(each.code.values())) for each in record.header.launches),
@@ -86,7 +91,8 @@ def write_report(comparison: Comparison) -> None:
         members=_members(record),
         findings=[findings_of(record, task) for task in answered_tasks(record)],
         thumbnail=_thumbnail,
-        table=arm_table(comparison),
+        table=arm_table(comparison, columns),
+        effects=Effects(comparison).tables(),
         differences=pictures(paired_differences(comparison)),
         requested=pictures(requested_figures(comparison)),
         curves=pictures(learning_curves(comparison)),
@@ -105,7 +111,6 @@ def write_report(comparison: Comparison) -> None:
         setups={arm.name: arm.candidate.setup for arm in comparison.arms if arm.candidate},
         troubles=[run for run in results.all_runs() if run.status in ("failed", "diverged")],
     )
-    write_whole(record.folder / "report.html", page)
 
 
 def _thumbnail(findings: Findings, row: int) -> str | None:
@@ -127,16 +132,16 @@ def _members(record: Record) -> dict[str, list[tuple[str, float]]]:
     }
 
 
-def write_side_by_side(records: Sequence[Record], path: Path) -> None:
-    sweeps = SideBySide([Comparison(Results(record)) for record in records])
+def side_by_side_page(sweeps: SideBySide, columns: Sequence[str]) -> str:
     charts = []
-    if averages := sweeps.averages():
+    contrasts = sweeps.contrasts()
+    complete = (row for row in (contrasts.rows if contrasts else ()) if not row.cells[-1].problems)
+    if averages := {row.name: [each or 0 for each in row.cells[-1].values] for row in complete}:
         notes = [f"{sum(values) / len(values):.1f}" for values in averages.values()]
         draw = partial(draw_bars, values=averages, measure="target accuracy (%)", notes=notes)
         charts.append(Chart("averages", "Average over the shared tasks", draw, rows_height(len(averages))))
-    page = _TEMPLATES.get_template("side_by_side.html").render(
-        table=sweeps.table(),
+    return _TEMPLATES.get_template("side_by_side.html").render(
+        table=contrasts and contrasts.table().with_columns(columns),
         pictures=_pictures(charts, oracle=False),
         sweeps=[(mark, each, answer(each), arm_table(each)) for mark, each in sweeps.numbered.items()],
     )
-    write_whole(path, page)

@@ -79,7 +79,10 @@ def _written(value: Value) -> str:
 
 def rerun_command(candidate: Candidate, plan: Plan) -> str:
     """Trains the candidate again as the search did: the same tasks, seeds and split."""
-    options: dict[str, Value] = {"holdout": plan.holdout, "seed": plan.seed}
+    options: dict[str, Value] = {
+        "holdout": plan.holdout,
+        "seed": (*plan.judging_seeds_of(candidate.arm), plan.seed)[0],
+    }
     backbone_flags = []
     if backbone := candidate.setup.inputs[0].backbone:
         if len(candidate.setup.inputs) == 1:

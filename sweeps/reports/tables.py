@@ -1,7 +1,8 @@
 """The comparison as a table in the papers' layout, as plain text that any format can escape."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sweeps.reports.comparison import Cell, ComparedArm, Comparison
@@ -10,6 +11,7 @@ from sweeps.reports.results import Results
 from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.spaces.plan import Plan
+from uda_core.datasets.dataset import OWN_DATA
 from uda_core.selection.accuracy import accuracy_of
 
 TICK, DAGGER = "✓", "†"
@@ -31,7 +33,7 @@ class TableColumn:
 TextRow = dict[TableColumn, str]
 """A column that it lacks is blank."""
 ARM, AVERAGE_COLUMN = TableColumn("arm", "name"), TableColumn(AVERAGE, "average")
-_DIFFERENCE, _VERDICT = TableColumn("difference", "difference"), TableColumn("verdict", "verdict")
+DIFFERENCE, VERDICT = TableColumn("difference", "difference"), TableColumn("verdict", "verdict")
 COSTS = (TableColumn("run (s)", "cost"), TableColumn("search (s)", "cost"))
 
 
@@ -44,20 +46,46 @@ class TextTable:
     printed_rows: list[TextRow] = field(default_factory=list)
     """The paper's figures, where it used the same dataset. Quoted rows come last."""
     printed_title: str = ""
+    caption: str = ""
+    """What a paper needs above the table. The notes go below it."""
+    best: set[tuple[int, TableColumn]] = field(default_factory=set)
+    """The cells that lead their columns, each by its row's place."""
+    groups: Sequence[str | None] = ()
+    latex_names: Sequence[str | None] = ()
+    """Each for every row, if there are any."""
+
+    def with_columns(self, wanted: Collection[str]) -> "TextTable":
+        """`wanted` are some of a space's `columns`. With none, all are kept."""
+        titles = {"tick": "ticks", "figure": "tasks", "average": "avg"}
+        # With one task, its column is the average.
+        kinds = {*wanted, *(["tasks"] if "avg" in wanted and AVERAGE_COLUMN not in self.columns else [])}
+        kept = [each for each in self.columns if each == ARM or titles.get(each.kind, each.kind) in kinds]
+        return replace(self, columns=kept) if wanted else self
+
+
+def leading_cells(columns: Mapping[TableColumn, Sequence[Cell]], digits: int) -> set[tuple[int, TableColumn]]:
+    """Those that look equal all lead."""
+    found = set()
+    for column, cells in columns.items():
+        means = {at: round(cell.mean, digits) for at, cell in enumerate(cells) if cell.mean is not None}
+        best = max(means.values(), default=None)
+        found |= {(at, column) for at, mean in means.items() if mean == best and len(means) > 1}
+    return found
 
 
 def figure_column(name: str) -> TableColumn:
     return TableColumn(name.replace("->", "→"), "figure")
 
 
-def arm_table(comparison: Comparison) -> TextTable:
+def arm_table(comparison: Comparison, wanted: Sequence[str] = ()) -> TextTable:
+    """`wanted` replaces the space's `columns`."""
     plan, shown = comparison.plan, comparison.plan.presentation
     figures = {name: figure_column(name) for name in comparison.columns}
     if len(figures) > 1:
         figures[AVERAGE] = AVERAGE_COLUMN
     columns = [ARM, *(TableColumn(tick, "tick") for tick in shown.tick_columns), *figures.values()]
     if len(comparison.arms) > 1:
-        columns += [_DIFFERENCE, _VERDICT]
+        columns += [DIFFERENCE, VERDICT]
     if shown.ranked:
         columns += COSTS
     rows = [_arm_row(comparison, arm, place) for place, arm in enumerate(comparison.arms, start=1)]
@@ -78,7 +106,36 @@ def arm_table(comparison: Comparison) -> TextTable:
         if differences := protocol_differences(plan):
             printed_title += DAGGER
             notes.append(f"{DAGGER} Not the same protocol. Ours has: {'; '.join(differences)}.")
-    return TextTable(f"{shown.space}: {plan.protocol}", columns, rows, notes, printed_rows, printed_title)
+    cells = {
+        column: [arm.average if name == AVERAGE else arm.cells[name] for arm in comparison.arms]
+        for name, column in figures.items()
+    }
+    return TextTable(
+        f"{shown.space}: {plan.protocol}",
+        columns,
+        rows,
+        notes,
+        printed_rows,
+        printed_title,
+        caption=caption(comparison, shown.caption),
+        best=leading_cells(cells, comparison.digits),
+        groups=[] if shown.ranked else [shown.groups.get(arm.name) for arm in comparison.arms],
+        latex_names=[shown.latex_names.get(arm.name) for arm in comparison.arms],
+    ).with_columns(wanted or shown.columns)
+
+
+def caption(comparison: Comparison, written: str = "") -> str:
+    """A user's own is followed only by what a reader must not miss."""
+    plan, seeds = comparison.plan, len(comparison.seeds)
+    over = "on one seed" if seeds == 1 else f"as the mean ± standard deviation over {seeds} seeds"
+    dataset = "" if plan.dataset == OWN_DATA else f" on {plan.dataset}"
+    measure = measure_name(plan, accuracy=comparison.measures_accuracy)
+    parts = [written or f"{measure}{dataset} with {' and '.join(map(str, plan.inputs))}, {over}."]
+    if plan.is_oracle:
+        parts.append("ORACLE: tuned on target labels.")
+    if plan.searched_arms:
+        parts.append(_repeats_note(plan))
+    return " ".join(parts)
 
 
 def _named_row(plan: Plan, name: str) -> TextRow:
@@ -86,14 +143,14 @@ def _named_row(plan: Plan, name: str) -> TextRow:
 
 
 def _arm_row(comparison: Comparison, arm: ComparedArm, place: int) -> TextRow:
-    digits = 1 if comparison.measures_accuracy else 3
+    digits = comparison.digits
     row = _named_row(comparison.plan, arm.name)
     for name, cell in arm.cells.items():
         count = comparison.labelled_rows.get(name) if cell.mean is not None else ""
         row[figure_column(name)] = cell_text(cell, digits) + (f" ({count})" if count else "")
     row[AVERAGE_COLUMN] = cell_text(arm.average, digits)
-    row[_DIFFERENCE] = difference_text(comparison.difference(arm), digits + 1)
-    row[_VERDICT] = comparison.verdict(arm)
+    row[DIFFERENCE] = difference_text(comparison.difference(arm), digits + 1)
+    row[VERDICT] = comparison.verdict(arm)
     if comparison.plan.presentation.ranked:
         for column, seconds in zip(COSTS, comparison.cost(arm), strict=True):
             row[column] = "-" if seconds is None else f"{seconds:,.1f}"
@@ -148,6 +205,12 @@ def measure_name(plan: Plan, *, accuracy: bool) -> str:
     return "Mean per-class target accuracy (%)" if plan.metric == "class_mean" else "Target accuracy (%)"
 
 
+def _repeats_note(plan: Plan) -> str:
+    if plan.repeats_search:
+        return "The whole search was repeated for each seed."
+    return "Each search ran once, so the spread leaves out its luck."
+
+
 def partly_labelled(results: Results) -> list[str]:
     """A note for each task whose accuracy is measured on only some of its rows."""
     notes = []
@@ -189,7 +252,9 @@ def _notes(comparison: Comparison) -> list[str]:
         tried = max(sum(each.proposed for each in record.contenders(arm)) for arm in plan.arms)
         if failed := len({run.key.candidate for run in record.failed_runs()}):
             notes.append(f"Candidates that failed and could not compete: {failed}.")
-        notes.append(f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}.")
+        notes.append(
+            f"Tuned by {plan.score} over {tried} candidates{each}; shown on {which}. {_repeats_note(plan)}"
+        )
     if others and (seeds == 1 or not comparison.on_fresh_seeds):
         notes.append("There is no verdict: that takes two or more seeds that had no part in any choice.")
     elif others:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from sweeps.record.schema import Candidate, Outcome, Run, RunKey
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.search.asha import Standing, hopeless, promotions
-from sweeps.search.study import propose, standing
+from sweeps.search.study import propose, should_wait, standing
 from sweeps.spaces.definition import Arm
 
 Owed = tuple[RunKey, int]
@@ -30,12 +31,16 @@ class Scheduler:
     def next_run(self) -> Owed | None:
         """None when nothing can start before a running job ends."""
         while True:
-            for key, stop in self._owed():
-                if key not in self._training:
-                    self._training.add(key)
-                    return key, stop
-            if not self._draw_candidate():
-                return None
+            owed = self._idle(self._owed())
+            if owed or not self._draw_candidate():
+                # While TPE waits for results, the places go to runs that are needed whoever wins.
+                owed = owed or self._idle(self._owed_on_final_seeds(self._fixed_finalists()))
+                if owed:
+                    self._training.add(owed[0])
+                return owed
+
+    def _idle(self, owed: Iterator[Owed]) -> Owed | None:
+        return next((each for each in owed if each[0] not in self._training), None)
 
     def release(self, key: RunKey) -> None:
         """The run's job has ended, and whatever it achieved is in the record."""
@@ -95,28 +100,30 @@ class Scheduler:
             searching = True
             yield owed
         if not searching and all(self._all_drawn(arm) for arm in self._searched):
-            finalists = self._finalists()
-            # Seed by seed, so that a table fills evenly.
-            for seed in self.plan.final_seeds:
-                for candidate in finalists:
-                    if (candidate.number, seed) not in self._settled:
-                        short = list(_short_of(candidate.setup.steps, self.record.runs_of(candidate, [seed])))
-                        yield from short
-                        if not short:
-                            self._settled.add((candidate.number, seed))
+            yield from self._owed_on_final_seeds({*self._fixed_finalists(), *self.outcome().winners.values()})
+
+    def _owed_on_final_seeds(self, finalists: set[int]) -> Iterator[Owed]:
+        # Seed by seed, so that a table fills evenly.
+        for seed, number in product(self.plan.final_seeds, sorted(finalists)):
+            candidate = self.record.candidates[number]
+            if (number, seed) not in self._settled and self.plan.is_rerun(candidate.arm, seed):
+                short = list(self._short_of(candidate.setup.steps, self.record.runs_of(candidate, [seed])))
+                yield from short
+                if not short:
+                    self._settled.add((number, seed))
 
     def _owed_to_searches(self) -> Iterator[Owed]:
         for number, fixed in self._fixed.items():
             if fixed.judged:
                 runs = self.record.judging_runs(self.record.candidates[number])
-                yield from _short_of(fixed.setup.steps, runs)
+                yield from self._short_of(fixed.setup.steps, runs)
         for arm in self._searched:
             rungs, standings = self.plan.rung_steps(arm), self._arm_standings(arm)
             allowed = self._allowed(arm, standings)
             for each in standings:
                 candidate = self.record.candidates[each.number]
                 if candidate.proposed and allowed.get(each.number, -1) >= len(each.scores):
-                    yield from _short_of(rungs[len(each.scores)], self.record.judging_runs(candidate))
+                    yield from self._short_of(rungs[len(each.scores)], self.record.judging_runs(candidate))
 
     def _allowed(self, arm: Arm, standings: list[Standing]) -> dict[int, int]:
         rungs = len(self.plan.rung_steps(arm))
@@ -133,15 +140,17 @@ class Scheduler:
         return sum(each.arm == arm.name and each.proposed for each in self.record.candidates)
 
     def _all_drawn(self, arm: Arm) -> bool:
-        return arm.name in self._exhausted or self._drawn(arm) >= self.plan.samples
+        return arm.retired or arm.name in self._exhausted or self._drawn(arm) >= self.plan.samples
 
     def _draw_candidate(self) -> bool:
-        """Ask Optuna on behalf of the arm that has had the least. False if every arm has had its share."""
-        arm = min((arm for arm in self._searched if not self._all_drawn(arm)), key=self._drawn, default=None)
-        if arm is None:
+        """Ask Optuna on behalf of the arm that has had the least. False if none may have another yet."""
+        open_arms = (arm for arm in self._searched if not self._all_drawn(arm))
+        ready = (arm for arm in open_arms if not should_wait(self.record, self._arm_standings(arm)))
+        if (arm := min(ready, key=self._drawn, default=None)) is None:
             return False
-        if point := propose(self.record, arm, self._arm_standings(arm)):
-            self.record.add_candidate(arm.name, "search", arm.setup.at(point), point)
+        point, by_tpe = propose(self.record, arm, self._arm_standings(arm))
+        if point:
+            self.record.add_candidate(arm.name, "search", arm.setup.at(point), point, by_tpe=by_tpe)
         else:
             self._exhausted.add(arm.name)
         return True
@@ -155,11 +164,9 @@ class Scheduler:
         scored = [(score + self.record.head_start(each), each) for score, each in scores if score is not None]
         return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
-    def _finalists(self) -> list[Candidate]:
-        finalists = {number for number, fixed in self._fixed.items() if fixed.final}
-        finalists.update(self.outcome().winners.values())
-        return [self.record.candidates[number] for number in sorted(finalists)]
+    def _fixed_finalists(self) -> set[int]:
+        return {number for number, fixed in self._fixed.items() if fixed.final}
 
-
-def _short_of(stop: int, runs: list[Run]) -> Iterator[Owed]:
-    return ((run.key, stop) for run in runs if run.step < stop and not run.diverged and not run.failure)
+    def _short_of(self, stop: int, runs: list[Run]) -> Iterator[Owed]:
+        going = (run for run in runs if not (run.diverged or run.failure or self.record.is_retired(run.key)))
+        return ((run.key, stop) for run in going if run.step < stop)

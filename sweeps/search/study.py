@@ -1,5 +1,6 @@
 """The Optuna study of one arm, rebuilt from the record for each new candidate."""
 
+import math
 from collections.abc import Sequence
 
 import optuna
@@ -73,8 +74,22 @@ def trials(record: Record, arm: Arm, standings: Sequence[Standing]) -> list[Froz
     return told
 
 
-def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | None:
-    """The next point: an untried start, or else the sampler's. None if the axes have no untried one."""
+def should_wait(record: Record, standings: Sequence[Standing]) -> bool:
+    """Whether to hold the next candidate back until more of those that are training have a score.
+
+    Otherwise a large cluster would start them all at once, and TPE would choose none. So at most half
+    go ahead blind, and each of the rest needs one more result.
+    """
+    scored = sum(bool(each.scores or each.out) for each in standings)
+    drawn = sum(record.candidates[each.number].proposed for each in standings)
+    blind = max(_RANDOM_CANDIDATES, math.ceil(record.plan.samples / 2))
+    if record.plan.sampler != "tpe" or drawn < blind or scored == len(standings):
+        return False
+    return scored < _RANDOM_CANDIDATES or drawn >= blind + scored
+
+
+def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> tuple[Point | None, bool]:
+    """The next point, and whether TPE chose it. An untried start comes first. None if all are tried."""
     tried = [record.candidates[each.number].point or {} for each in standings]
     untried = (point for point in arm.first_points if not any(point.items() <= old.items() for old in tried))
     start = next(untried, {})
@@ -85,8 +100,9 @@ def propose(record: Record, arm: Arm, standings: Sequence[Standing]) -> Point | 
     study.add_trials(trials(record, arm, standings))
     point: Point = study.ask(distributions(arm)).params | start
     if point not in tried:
-        return point
+        known = len(study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED)))
+        return point, sampler is tpe and known >= _RANDOM_CANDIDATES and len(start) < len(point)
     # Only discrete axes repeat a point.
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
     draws = (study.ask(distributions(arm)).params for _ in range(_DRAWS_FOR_A_NEW_POINT + 10 * len(tried)))
-    return next((point for point in draws if point not in tried), None)
+    return next((point for point in draws if point not in tried), None), False

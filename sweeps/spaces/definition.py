@@ -16,6 +16,7 @@ from uda_core.settings import Strict, Value
 
 DEFAULTS_VERSION = 2
 """Raise it when a release changes a default, so that older records go on with theirs."""
+_REPEAT = ", search "
 ORACLE = "oracle"
 SOURCE_ONLY = "source_only"
 Point = dict[str, Value]
@@ -92,6 +93,22 @@ class Arm(Strict):
     """The reference that an arm with axes runs beside its candidates."""
     warmup: float = 0
     """The longest share of a run before all losses are on, among its candidates."""
+    version: int = 1
+    """Each edit of a user's method adds an arm with the next number."""
+    retired: bool = False
+    """A later version has taken its place, so it trains no more."""
+    repeat: int | None = None
+    """If a search is repeated, each time is an arm. This is the place of its seed among the table's."""
+
+    @property
+    def title(self) -> str:
+        """Of its row."""
+        return self.name if self.repeat is None else self.name.rpartition(_REPEAT)[0]
+
+    def repeated(self, place: int) -> "Arm":
+        paper = self.paper_setting if self.paper_point else None
+        name = f"{self.name}{_REPEAT}{place + 1}"
+        return self.model_copy(update={"name": name, "repeat": place, "paper_setting": paper})
 
     @property
     def paper_point(self) -> Point | None:
@@ -152,6 +169,13 @@ class Presentation(Strict):
     """Where the user's own methods were read from, by name."""
     ranked: bool = False
     """Tables list the arms from the best down, with what they cost."""
+    factors: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each arm of a crossed grid, its level of each factor."""
+    groups: dict[str, str] = Field(default_factory=dict)
+    latex_names: dict[str, str] = Field(default_factory=dict)
+    caption: str = ""
+    columns: tuple[str, ...] = ()
+    """Those that tables show. By default, all."""
 
 
 class Definition(Strict):
@@ -189,6 +213,10 @@ class Definition(Strict):
     @property
     def searched_arms(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.axes]
+
+    @property
+    def repeats_search(self) -> bool:
+        return any(arm.repeat is not None for arm in self.arms)
 
     @property
     def inputs(self) -> list[InputSpec]:

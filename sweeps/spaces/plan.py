@@ -4,6 +4,7 @@ Grids, searches and tuned arms differ only in these lists, so `lay_out` is where
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from sweeps.spaces.definition import SOURCE_ONLY, Arm, Definition, Point, Setup
@@ -14,6 +15,8 @@ Role = Literal["arm", "search", "paper", "source_only", "combined"]
 """A candidate is a grid's arm, a point that a search chose, one of its two references, or the arms' mean."""
 # A rung any sooner could not see the losses that a warm-up holds back.
 _PAST_WARMUP = 0.1
+# More than a sweep can have of its own.
+_SEEDS_A_REPEAT = 10_000
 
 
 class FixedCandidate(NamedTuple):
@@ -71,6 +74,23 @@ class Plan(Definition):
         final = searches + sum(each.final for each in self.fixed)
         return len(self.tasks) * max(judged * len(self.judging_seeds), final * len(self.final_seeds))
 
+    @cached_property
+    def _repeats(self) -> dict[str, int]:
+        return {arm.name: arm.repeat for arm in self.arms if arm.repeat is not None}
+
+    def judging_seeds_of(self, arm: str) -> tuple[int, ...]:
+        """Each repeat of a search has its own."""
+        return tuple(seed + _SEEDS_A_REPEAT * self._repeats.get(arm, 0) for seed in self.judging_seeds)
+
+    def is_rerun(self, arm: str, seed: int) -> bool:
+        """Whether the arm's finalist runs on this final seed. A repeat of a search has only one."""
+        return arm not in self._repeats or seed == self.final_seeds[self._repeats[arm]]
+
+    def rows_by_seed(self, row: Row) -> list[Row]:
+        """For each seed that the table shows, the row with the arm that supplies it."""
+        repeats = [arm.name for arm in self.arms if arm.repeat is not None and arm.title == row.title]
+        return [row._replace(arm=name) for name in repeats] or [row] * len(self.shown_seeds)
+
     def fixed_candidate(self, arm: str, role: Role) -> FixedCandidate | None:
         return next((each for each in self.fixed if (each.arm, each.role) == (arm, role)), None)
 
@@ -90,7 +110,7 @@ class Plan(Definition):
         total = float(judged * sum(each.setup.steps for each in self.fixed if each.judged))
         total += final * sum(each.setup.steps for each in self.fixed if each.final)
         for arm in self.searched_arms:
-            total += final * arm.setup.steps
+            total += (final if arm.repeat is None else 1) * arm.setup.steps
             reached, going_on = 0, float(arm.candidates(self.samples))
             for rung in self.rung_steps(arm):
                 total += (rung - reached) * going_on * judged
@@ -99,7 +119,7 @@ class Plan(Definition):
 
 
 def lay_out(sweep: Definition) -> Plan:
-    lone_search = len(sweep.arms) == len(sweep.searched_arms) == 1
+    lone_search = len(sweep.arms) == len(sweep.searched_arms) == 1 and not sweep.repeats_search
     fresh = sweep.seed + sweep.search_seeds
     # A lone search's --seeds include those that judge it. Otherwise all of them are fresh.
     end = (sweep.seed if lone_search else fresh) + sweep.seeds
@@ -140,7 +160,7 @@ def _rows(sweep: Definition, lone_search: bool) -> list[Row]:
     if lone_search:
         arm, winner = sweep.arms[0].name, "oracle winner" if sweep.is_oracle else "winner"
         return [*rows, Row("paper's setting", arm, "paper"), Row(winner, arm, None)]
-    rows += [Row(arm.name, arm.name, None if arm.axes else "arm") for arm in sweep.arms]
+    rows += [Row(arm.title, arm.name, None if arm.axes else "arm") for arm in sweep.arms if not arm.repeat]
     return [*rows, Row(COMBINED, COMBINED, "combined")] if sweep.combines else rows
 
 

@@ -15,7 +15,7 @@ from sweeps.spaces.definition import (
 )
 from sweeps.spaces.plan import lay_out
 from sweeps.spaces.runs import Planned, prepare_plan
-from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written
+from sweeps.spaces.schema import OWN_SETTINGS, Options, Space, Written, WrittenArm
 from uda_core.addons.registry import run_settings_class
 from uda_core.datasets.catalogue import BENCHMARKS
 from uda_core.datasets.dataset import Dataset
@@ -63,9 +63,15 @@ def make_plan(
         raise InputError(f"--samples counts the candidates of a search, and {name} searches nothing here")
     if space.score == ORACLE and not searching:
         raise InputError(f"the oracle score steers a search, and {name} searches nothing here")
-    seeds = space.seeds or (_GRID_SEEDS if len(arms) > 1 else space.search_seeds or 1)
-    search_seeds = (space.search_seeds or (1 if len(arms) > 1 else seeds)) if searching else 0
-    if len(arms) == 1 and search_seeds > seeds:
+    if space.repeat_search and not searching:
+        raise InputError(f"repeat_search repeats a search, and {name} searches nothing here")
+    compares = len(arms) > 1 or space.repeat_search
+    seeds = space.seeds or (_GRID_SEEDS if compares else space.search_seeds or 1)
+    search_seeds = (space.search_seeds or (1 if compares else seeds)) if searching else 0
+    if space.repeat_search:
+        first = [arm.repeated(0) if arm.axes else arm for arm in arms]
+        arms = (*first, *(arm.repeated(place) for place in range(1, seeds) for arm in arms if arm.axes))
+    if not compares and search_seeds > seeds:
         raise InputError(
             f"search_seeds ({search_seeds}) cannot exceed --seeds ({seeds}), which includes them"
         )
@@ -107,6 +113,11 @@ def make_plan(
             data_differences=tuple(dataset.differences),
             method_files={name: portable(each.own.path) for name, each in methods.items() if each.own},
             ranked=space.ranked,
+            factors={arm.name: arm.factors for arm in space.arms if arm.factors},
+            groups={arm.name: group for arm in space.arms if (group := _group(arm))},
+            latex_names={arm.name: arm.latex for arm in space.arms if arm.latex},
+            caption=space.caption,
+            columns=space.columns,
         ),
     )
     chosen = frozenset([*(assigned or ()), *(["score"] if space.score else ())])
@@ -172,6 +183,12 @@ def _planned_task(task: Task) -> PlannedTask:
         target_data=task.target.fingerprint,
         test_data=task.target_test.fingerprint if task.target_test else None,
     )
+
+
+def _group(arm: WrittenArm) -> str | None:
+    """By default a crossed grid's arms go by their first factor."""
+    first, *others = arm.factors.values() or [None]
+    return arm.group or (first if others else None)
 
 
 def _kept_features(space: Space) -> Literal["few", "last", "all"]:

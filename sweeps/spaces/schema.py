@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from sweeps.spaces.crossing import crossed_arms
 from uda_core.errors import InputError, unknown
 from uda_core.methods.own import method_name
 from uda_core.own_code import is_file_name
@@ -16,6 +17,7 @@ Written = dict[str, Any]
 FigureName = Literal[
     "combined_risk", "a_distance", "pseudo_target_mmd", "step_time", "pseudo_domain_pictures"
 ]
+TableColumns = Literal["ticks", "tasks", "avg", "difference", "verdict", "cost"]
 COMBINED = "combined"
 """The row that `combine` adds to the table."""
 OWN_SETTINGS = "own"
@@ -69,6 +71,8 @@ class Options(Strict):
     """One in this many candidates goes on from each rung."""
     search_seeds: int | None = Field(default=None, ge=1, le=1000)
     """Seeds that judge a candidate: by default all of a lone search's, or one when arms are tuned."""
+    repeat_search: bool = False
+    """Search anew for each of --seeds, so that the table's spread includes the search's luck."""
     holdout: bool | None = None
     """Keep a tenth of the source out of training, for the score. By default only searches do."""
     evaluations: int = Field(default=4, ge=1, le=1000)
@@ -91,6 +95,12 @@ class WrittenArm(Strict):
     """The arm that this one is compared with, if not the space's reference."""
     paper_row: str | None = None
     """The arm's row in the paper's table, if it is not called the same."""
+    group: str | None = None
+    """LaTeX has a rule wherever this changes."""
+    latex: str | None = None
+    """The arm's name as LaTeX, which is not escaped."""
+    factors: dict[str, str] = Field(default_factory=dict)
+    """Its level of each factor, which `grid` fills in."""
 
 
 class PaperTable(Strict):
@@ -98,7 +108,14 @@ class PaperTable(Strict):
     table: int = Field(ge=1, le=6)
 
 
-class Space(Options):
+class Shown(Strict):
+    """How a sweep's table looks."""
+
+    caption: str = ""
+    columns: Annotated[tuple[TableColumns, ...], BeforeValidator(_as_list)] = ()
+
+
+class Space(Options, Shown):
     description: str = ""
     method: str | None = None
     dataset: str = "digits-mini"
@@ -123,6 +140,8 @@ class Space(Options):
     figures: tuple[FigureName, ...] = ()
     ranked: bool = False
     combine: bool = False
+    grid: Written = Field(default_factory=dict)
+    """Empty once it has been turned into arms."""
 
     @property
     def written_methods(self) -> list[str]:
@@ -165,6 +184,13 @@ class Space(Options):
                 for arm in self.written_arms
             ]
         return self.parse(dict(self) | {"arms": arms, "backbones": (), "encoders": ()})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cross(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or not written.get("grid"):
+            return written
+        return written | {"arms": crossed_arms(written["grid"], written.get("arms", ())), "grid": {}}
 
     @field_validator("tasks", mode="before")
     @classmethod

@@ -41,9 +41,10 @@ class _TerminalObserver(ExitStack):
                 stop_if_interrupted()
             case events.Stopped(folder):
                 self.close()
-                console.print(f"Stopped. Finished work is kept in {folder}; to resume:")
-                console.print(f"  {self._request.command}")
+                if self._request.keeps_record:
+                    console.print(f"Stopped. Finished work is kept in {folder}; to resume:")
+                    console.print(f"  {self._request.command}")
             case events.Finished(record, seconds):
                 self.close()
                 console.print(f"Finished in {duration(seconds)}.\n")
-                show_status(record)
+                show_status(record, with_advice=self._request.keeps_record)

@@ -1,5 +1,7 @@
 """Progress while a sweep runs: one view that redraws on a terminal, plain lines anywhere else."""
 
+import os
+import sys
 import time
 from typing import Self
 
@@ -34,10 +36,21 @@ class LiveView:
             console.print(f"Resuming from {self._steps_before:,} steps of finished work.")
         if console.is_terminal:
             self._live.start()
+        self._hook = sys.breakpointhook
+        if self._live.is_started and "PYTHONBREAKPOINT" not in os.environ:
+            sys.breakpointhook = self._debug
         return self
 
     def __exit__(self, *_: object) -> None:
+        sys.breakpointhook = self._hook
         self._live.stop()
+
+    def _debug(self, *_: object, **__: object) -> None:
+        """The view would draw over the debugger's prompt."""
+        import pdb
+
+        self._live.stop()
+        pdb.Pdb().set_trace(sys._getframe(1))
 
     def update(self, run: Run, share_done: float) -> None:
         self._updated, done = time.monotonic(), self._record.steps_done()

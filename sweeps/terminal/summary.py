@@ -12,6 +12,7 @@ from sweeps.answers.findings import answered_tasks, findings_of
 from sweeps.events import PlanMade
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
+from sweeps.reports.effects import Effects
 from sweeps.reports.remarks import remarks
 from sweeps.reports.results import Results
 from sweeps.reports.standings import (
@@ -101,12 +102,15 @@ def leaders(results: Results) -> Table:
     return _candidate_table(results.plan, [(f"{place}.", each) for place, each in enumerate(ranked, start=1)])
 
 
-def show_status(record: Record) -> None:
+def show_status(record: Record, *, with_advice: bool = True) -> None:
     results, plan = Results(record), record.plan
     console.print(f"{plan.presentation.space}: {plan.protocol}", style="bold")
     if plan.searched_arms:
         tried = [candidate_result(results, each) for each in record.candidates if each.proposed]
-        console.print(_tally("candidate", [each.status for each in tried]))
+        chosen = sum(each.candidate.by_tpe for each in tried)
+        console.print(
+            _tally("candidate", [each.status for each in tried]) + (f"; TPE chose {chosen}" if chosen else "")
+        )
     runs = results.all_runs()
     if not plan.lone_search or len(runs) > len(record.candidates):
         console.print(_tally("run", [run.status for run in runs]))
@@ -123,6 +127,13 @@ def show_status(record: Record) -> None:
     _show_findings(record)
     for remark in remarks(record):
         console.print(remark, style="yellow")
+    if with_advice:
+        _show_advice(record)
+
+
+def _show_advice(record: Record) -> None:
+    """What to do next, and where to look."""
+    plan = record.plan
     if record.combined_runs():
         console.print(f"To export the combined answer:\n  uda-sweep export {shlex.quote(str(record.folder))}")
     if answered_tasks(record) and not all(task.labelled for task in plan.tasks):
@@ -201,7 +212,7 @@ def _aligned(shown: Sequence[TableColumn], rows: Sequence[TextRow]) -> Table:
 
 
 def _show_arms(results: Results) -> None:
-    table = arm_table(Comparison(results))
+    table = arm_table(comparison := Comparison(results))
     printed = [{ARM: table.printed_title}, *table.printed_rows] if table.printed_rows else []
     whole = _aligned(table.columns, [*table.rows, *printed])
     if console.measure(whole, options=console.options.update_width(10_000)).maximum <= console.width:
@@ -212,3 +223,8 @@ def _show_arms(results: Results) -> None:
         console.print("The report has the whole table, which is too wide for this terminal.", style="dim")
     for note in table.notes:
         console.print(note, style="dim", soft_wrap=not console.is_terminal)
+    if (effects := Effects(comparison)).levels:
+        main = effects.main().table()
+        console.print(f"\n{main.title}", style="bold")
+        several = AVERAGE_COLUMN in main.columns
+        show(_aligned([each for each in main.columns if each.kind != "figure" or not several], main.rows))

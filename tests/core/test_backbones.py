@@ -61,3 +61,14 @@ def test_a_failed_download_names_the_backbone_and_the_cause(shapes, empty_cache,
     monkeypatch.setattr("uda_core.inputs.images.timm_network", fetch)
     with pytest.raises(ConnectionError, match=r"test_resnet\S* could not be loaded: no route to host"):
         image_task(shapes, name="test_resnet")
+
+
+@pytest.mark.parametrize(
+    ("name", "trained"),
+    [("resnet18", ("layer4.",)), ("test_vit", ("blocks.5.", "norm.")), ("lenet", ("8.",))],
+)
+def test_only_the_last_blocks_are_trained(name, trained):
+    backbone = build_backbone(BackboneSpec(name=name, pretrained=False, image_size=32), None)
+    backbone.train_only_last(1)
+    for key, parameter in backbone.network.named_parameters():
+        assert parameter.requires_grad == key.startswith(trained), key

@@ -37,6 +37,11 @@ def test_a_longer_list_starts_as_the_shorter_and_never_repeats_a_row():
     assert sorted(votes.worth_labelling(MOST_PICKS)) == list(range(50))
 
 
+def test_copies_of_a_disputed_row_are_listed_once():
+    logits = [np.r_[each, np.tile(5 * np.eye(CLASSES)[at], (400, 1))] for at, each in enumerate(runs(600)[1])]
+    assert sum(row >= 600 for row in Votes(logits, np.zeros(4)).worth_labelling(30)) == 1
+
+
 def test_only_allowed_runs_get_a_weight_and_ties_go_by_merit():
     truth, logits = runs(100, faults=(0, 0, 0))
     weights = Votes(logits, np.array([0.9, 0.1, 0.5])).weights({3: truth[3]}, [1, 2])

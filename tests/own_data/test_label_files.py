@@ -45,6 +45,7 @@ def test_a_workbook_is_read(tmp_path):
         ("name,label\n008,3\n", "line 2: unknown row '008'"),
         ("name,label\n007,3\n7,None\n", "line 3: '7' is given two different classes"),
         ("name,label\n007,3,None\n", "more cells than columns"),
+        ('name,label,note\n007,3,"unsure\n=sum,3,\n', "a quote is wrong"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

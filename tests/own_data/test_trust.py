@@ -15,6 +15,7 @@ from sweeps.answers.pool import Pool
 from sweeps.record.store import Record
 from tests.support.commands import TINY, uda_sweep
 from tests.support.shifts import CENTRES, blobs, write_shift
+from uda_core.datasets.label_files import append_rows
 from uda_core.selection import resemblance
 
 ROWS, TRUTH = blobs([150, 40, 10, 0], seed=2, shift=1.5)
@@ -63,7 +64,7 @@ def here(finished, tmp_path, monkeypatch):
 
 
 def fill(path, most=None, labels=TRUTH):
-    listed = pandas.read_csv(path)
+    listed = pandas.read_csv(path, dtype={"label": object})
     listed.loc[: (most or len(listed)) - 1, "label"] = labels[listed["name"] - 1][:most]
     listed.to_csv(path, index=False)
     return listed["name"].to_numpy() - 1
@@ -247,3 +248,46 @@ def test_rows_of_an_unseen_class_are_marked(tmp_path):
     replayed = resemblance.by_features(spaces, [*map(resemblance.prototypes, spaces)])
     in_order = found.set_index("name")["resemblance"][pool.names]
     np.testing.assert_allclose(in_order, replayed / resemblance.typical(replayed), atol=5e-3)
+
+
+def test_copies_of_a_row_do_not_bias_the_measurement(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, truth = np.r_[ROWS, np.tile(CENTRES[:2].mean(0), (150, 1))], np.r_[TRUTH, [3] * 150]
+    Path("space.yaml").write_text(SPACE)
+    succeed(
+        "run", "--space", "space.yaml", "--dataset", write_shift(Path("data"), rows, None), "--out", "out"
+    )
+    succeed("label", "out")
+    append_rows(Path("out/to_label.csv"), ["201"])
+    assert (fill("out/to_label.csv", labels=truth) >= 200).sum() <= 2
+    succeed("export", "out", "--labels", "out/to_label.csv")
+    succeed("label", "out", "--random", "--rows", 120)
+    fill("out/to_check.csv", labels=truth)
+    model = Model("out/models/a-b")
+    found = model.evaluate("data/b.parquet", "out/to_check.csv")
+    assert found.apart < 25
+    assert found.accuracy.low < (model.predict_proba(rows).argmax(1) == truth).mean() < found.accuracy.high
+
+
+def test_labels_are_neither_overwritten_nor_taken_from_predictions(here):
+    succeed("export", "out")
+    succeed("label", "out", "--random")
+    sample, filled = (
+        fill("out/to_check.csv", labels=np.array(["other", "0", "1"] * 70)),
+        Path("out/to_check.csv").read_text(),
+    )
+    model = ("out/models/a-b", "data/b.parquet")
+    for command in ("predict", "evaluate"):
+        assert "would overwrite the labels" in uda_sweep(command, *model, "--out", "out/to_check.csv").output
+    assert Path("out/to_check.csv").read_text() == filled
+    succeed("predict", *model, "--out", "predictions.csv")
+    assert "holds predictions" in uda_sweep("evaluate", *model, "--labels", "predictions.csv").output
+
+    accuracy = f"Accuracy {(predicted()[sample] == sample % 3 - 1).mean():.1%}"
+    assert accuracy in succeed("evaluate", *model, "--labels", "out/to_check.csv")
+    assert f"On b.parquet: {accuracy}" in Path("out/models/a-b/model.md").read_text()
+
+
+def test_rows_far_out_of_range_are_marked(here):
+    succeed("export", "out")
+    assert all(Model("out/models/a-b").predict(100 * ROWS)["unfamiliar"].to_pylist())

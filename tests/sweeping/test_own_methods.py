@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from pyarrow import parquet
 
+from sweeps import open_sweep
 from sweeps.record.store import Record
 from tests.support.commands import TINY, outcomes, uda_sweep
 from tests.support.manual import python_blocks
-from uda_core.contract.checks import Breach, check_method
+from uda_core.contract.checks import Breach, a_resumed_run_equals_an_unbroken_one, check_method, run_check
+from uda_core.contract.toy import small_trainer, toy_task
 from uda_core.errors import InputError
 from uda_core.export.model import Model
 from uda_core.own_code import MOST_BYTES
@@ -99,15 +101,131 @@ def test_a_subclass_takes_its_parents_recipe(on_shapes):
     assert outcomes(Path("out")) == outcomes(Path("shipped"))
 
 
-def test_an_edit_is_refused_until_accepted_and_both_versions_are_kept(on_shapes):
+def test_an_edit_that_is_accepted_goes_on_in_the_same_arm_and_both_versions_are_kept(on_shapes):
     train = ("train", "--method", "coral.py", *on_shapes)
     assert uda_sweep(*train).status == 0
     Path("coral.py").write_text(EXAMPLE.replace(".mean()", ".sum()"))
-    refused = uda_sweep(*train, "--seeds", 2)
-    assert refused.status == 2
-    assert "coral.py has changed" in refused.output
     assert uda_sweep(*train, "--seeds", 2, "--accept-code-change").status == 0
     assert len({row["code"] for row in rows()}) == len(list(Path("out/methods").iterdir())) == 2
+
+
+def arms_of(folder="out"):
+    return {row["arm"]: row for row in open_sweep(folder).arms.to_pylist()}
+
+
+def test_each_edit_is_a_new_arm_that_is_compared_with_the_last(on_shapes):
+    Path("board.yaml").write_text("arms: [{name: DAN, method: dan}]\nseeds: 2")
+    command = ("run", "--space", "board.yaml", "--add-method", "coral.py", *on_shapes)
+    edits = [EXAMPLE, EXAMPLE.replace(".mean()", ".mean() / 2"), EXAMPLE.replace("default=10", "default=3")]
+    commits = {}
+    for source in (*edits, edits[2] + "# A comment is no edit.\n"):
+        Path("coral.py").write_text(source)
+        assert (finished := uda_sweep(*command)).status == 0, finished.output
+        runs = Record(Path("out")).runs
+        assert all(runs[key].commits == each for key, each in commits.items())
+        commits = {key: run.commits for key, run in runs.items()}
+    assert list(arms_of()) == ["DAN", "coral", "coral v2", "coral v3"]
+    assert Record(Path("out")).plan.references == {
+        "DAN": "coral v3",
+        "coral v2": "coral",
+        "coral v3": "coral v2",
+    }
+    assert [row["params.coral_weight"] for row in rows() if row["seed"] == 0] == [None, 10, 10, 3]
+
+    assert uda_sweep(*command, "--seeds", 3).status == 0
+    assert {row["arm"] for row in rows() if row["seed"] == 2 and row["steps"]} == {"DAN", "coral v3"}
+    earlier = next(run.key for run in Record(Path("out")).best_runs(0) if run.key.candidate in (1, 2))
+    assert uda_sweep("export", "out", "--run", earlier, "--out", "model").status == 0
+    assert Path("model/model.methods/coral.py").read_text() == edits[earlier.candidate - 1]
+
+
+def test_an_edit_is_refused_in_a_search_of_one_method_and_under_other_flags(on_shapes):
+    Path("space.yaml").write_text("method: coral.py\nsearch: [own]\nsamples: 2")
+    search, train = (
+        ("run", "--space", "space.yaml", *on_shapes),
+        ("train", "--method", "coral.py", *on_shapes[:-1], "one"),
+    )
+    assert uda_sweep(*search).status == uda_sweep(*train).status == 0
+    Path("coral.py").write_text(EXAMPLE.replace(".mean()", ".sum()"))
+    assert "coral.py has changed" in uda_sweep(*search).output
+    assert "holds a different sweep" in uda_sweep(*train, "--set", "lr=0.1").output
+
+
+@pytest.mark.parametrize(
+    ("line", "use"),
+    [
+        ("import tools.weights", "tools.weights.scale()"),
+        ("from tools import weights as w", "w.scale()"),
+        ("from tools.weights import *", "scale()"),
+        ("from .tools.weights import scale", "scale()"),
+    ],
+)
+def test_imported_files_are_tracked_and_travel(on_shapes, shapes, line, use):
+    Path("work/tools").mkdir(parents=True)
+    Path("work/coral.py").write_text(
+        EXAMPLE.replace("from torch.nn", f"{line}\nfrom torch.nn").replace(
+            "* coral_loss", f"* coral_loss * {use}"
+        )
+    )
+    Path("work/tools/weights.py").write_text(
+        "import math\n\ndef scale():\n    from . import size\n    return size.SIZE"
+    )
+    for size in (1, 1000):
+        Path("work/tools/size.py").write_text(f"SIZE = {size}\n")
+        assert (finished := uda_sweep("train", "--method", "work/coral.py", *on_shapes)).status == 0, (
+            finished.output
+        )
+    first, second = outcomes(Path("out")).values()
+    assert first != second
+    shutil.rmtree("work")
+    assert uda_sweep("export", "out", "--out", "model").status == 0
+    assert len(Model("model", trust_code=True).predict(shapes / "light")) == 36
+
+
+def test_a_fault_in_an_imported_file_is_named_and_installed_packages_win(on_shapes):
+    Path("coral.py").write_text(f"import numpy, helper\n{EXAMPLE}")
+    Path("numpy.py").write_text("raise SystemExit")
+    Path("helper.py").write_text("\n1 / 0")
+    assert (
+        "helper.py, line 2: ZeroDivisionError"
+        in uda_sweep("train", "--method", "coral.py", *on_shapes).output
+    )
+
+
+@pytest.mark.parametrize("optimizer", ["AdamW", "Adagrad", "RMSprop", "NAdam", "Adafactor", "SGD"])
+def test_any_optimiser_resumes_exactly(optimizer):
+    own = (
+        f"    def make_optimizers(self):\n        return [torch.optim.{optimizer}(self.parameters(), 0.01)]\n"
+    )
+    Path("coral.py").write_text(
+        "import torch\n" + EXAMPLE.replace("    def objective", f"{own}    def objective")
+    )
+    run_check(a_resumed_run_equals_an_unbroken_one, "coral.py", "alone")
+    trainer = small_trainer("coral.py", toy_task(), lr=0.5, lr_decay=0)
+    trainer.advance(2)
+    assert trainer.method.optimizers[0].param_groups[0]["lr"] == pytest.approx(0.01)
+    if optimizer == "AdamW":
+        check_method("coral.py")
+
+
+def test_a_default_that_the_class_declares_wins_over_the_recipe(on_shapes):
+    Path("coral.py").write_text(
+        EXAMPLE.replace("    coral_weight:", "    lr: float = 1e-3\n    coral_weight:")
+    )
+    assert uda_sweep("train", "--method", "coral.py", *on_shapes).status == 0
+    assert (rows()[0]["params.lr"], rows()[0]["params.crop"]) == (1e-3, "jitter")
+
+
+def test_a_breakpoint_stops_in_the_real_run_alone(on_shapes, monkeypatch):
+    stops = []
+    monkeypatch.setattr("sys.breakpointhook", stops.append)
+    Path("coral.py").write_text(
+        EXAMPLE.replace(
+            "        features, logits =", "        breakpoint(batch.progress)\n        features, logits ="
+        )
+    )
+    assert uda_sweep("train", "--method", "coral.py", *on_shapes).status == 0
+    assert stops == [step / 8 for step in range(8)]
 
 
 def test_a_record_runs_no_code_and_a_model_only_when_trusted(on_shapes, shapes):

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from sweeps.record.store import KEPT_MODELS, Record
+from sweeps.reports.comparison import Comparison
+from sweeps.reports.outputs import write_outputs
 from sweeps.reports.results import Results
+from sweeps.reports.tables import arm_table
 from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, near_gamma_three, simulate, simulated
 from uda_core.selection.scores import HEAD_START, SCORES
 
@@ -299,3 +302,38 @@ def test_tpe_closes_in_on_the_best_and_random_search_does_not(tmp_path, shapes):
         for name in ("tpe", "random")
     )
     assert np.median(abs(tpe - np.log(3))) < np.median(abs(random - np.log(3))) / 2
+
+
+@pytest.mark.parametrize(("slots", "samples", "least"), [(1, 10, 4), (8, 10, 4), (8, 16, 8), (32, 32, 16)])
+def test_tpe_chooses_candidates_however_many_run_at_once(tmp_path, shapes, slots, samples, least):
+    with simulated(tmp_path, shapes, GAMMA_SEARCH | {"samples": samples}) as simulation:
+        simulation.run(slots)
+    assert sum(each.by_tpe for each in simulation.record.candidates) >= least
+
+
+def test_places_that_wait_for_tpe_go_to_the_references_fresh_seeds(tmp_path, shapes):
+    with simulated(
+        tmp_path, shapes, GAMMA_SEARCH | {"samples": 16, "seeds": 4, "search_seeds": 1}
+    ) as simulation:
+        started = []
+        while simulation.coordinator.has_work():
+            started.append(simulation.coordinator.take().key.seed)
+    assert started == [0] * (2 + 8) + [1, 1, 2, 2, 3, 3]
+
+
+def test_a_repeated_search_gives_each_seed_of_the_table_a_winner_of_its_own(tmp_path, shapes):
+    space = GAMMA_SEARCH | {"samples": 4, "seeds": 2, "repeat_search": True}
+    before = {key: run.commits for key, run in simulate(tmp_path, shapes, space).runs.items()}
+    record = simulate(tmp_path, shapes, space | {"seeds": 3})
+    assert all(record.runs[key].commits == commits for key, commits in before.items())
+    comparison = Comparison(Results(record))
+    _, tuned = comparison.arms
+    assert tuned.name == "emixnet" and [run.run.key.seed for run in tuned.runs] == [1, 2, 3]
+    assert [run.candidate.number for run in tuned.runs] == list(record.outcome.winners.values())
+    assert {run.status for run in tuned.runs} == {"done"}
+    searched = [each for each in record.candidates if each.proposed]
+    assert len({each.point["gamma"] for each in searched}) > 8
+    assert len({record.judging_runs(each)[0].key.seed for each in searched}) == 3
+    assert sum(key.seed in (1, 2, 3) for key in record.runs) == 2 * 3
+    assert "repeated for each seed" in arm_table(comparison).caption
+    write_outputs(record)

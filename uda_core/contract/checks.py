@@ -100,7 +100,11 @@ def a_resumed_run_equals_an_unbroken_one(new_trainer: NewTrainer) -> None:
 
 
 def divergence_stops_the_run(new_trainer: NewTrainer) -> None:
-    result = new_trainer(steps=1000, lr=1e12).advance(100)
+    trainer = new_trainer(steps=100, lr=1e12)
+    # An optimiser may have a rate of its own.
+    for group in (group for each in trainer.method.optimizers for group in each.param_groups):
+        group["lr_ratio"] = 1
+    result = trainer.advance(100)
     _require(result.diverged and not result.evaluations, "a rate of 1e12 left all of its terms finite")
 
 

@@ -129,8 +129,11 @@ class GivenImages(ImageReader):
     title = "the input"
 
     def __init__(self, images: Any) -> None:
-        if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4:
+        shape: Sequence[int] = getattr(images, "shape", ())
+        if len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4):
             images = [images]
+        elif len(shape) == 3 and shape[0] == 3:
+            raise InputError(f"{tuple(shape)} may be one image or three; put channels last, or give a list")
         self._images = list(images) if isinstance(images, Iterable) else [images]
         if not self._images:
             raise InputError("the input holds no images")

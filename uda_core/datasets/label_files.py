@@ -12,7 +12,10 @@ from uda_core.errors import InputError, one_line, unknown
 from uda_core.files import read_text, write_whole
 from uda_core.spreadsheets import spreadsheet_text
 
+OTHER = "other"
+"""The label of a row that is of none of the classes, unless a class is called so. Its number is -1."""
 _COLUMNS = ("name", "label")
+_PREDICTED = "confidence"
 _MOST_BYTES = 64 << 20
 
 
@@ -25,7 +28,8 @@ def distinct_names(names: Sequence[str], positions: Iterable[int]) -> list[str]:
 
 def read_labels(path: Path, names: Sequence[str], classes: Sequence[str]) -> dict[int, int | None]:
     """For each listed row's place in `names`, its class's place in `classes`. None if it was left blank."""
-    lines, rows, known = _lines(path), _Spellings(names), _Spellings(classes)
+    lines, rows = _lines(path), _Spellings(names)
+    known = _Spellings(classes if OTHER in map(_loosely, classes) else [*classes, OTHER])
     # Beside the classes, so that whatever is a class stays one.
     labels = without_missing([*classes, *(label for _, _, label in lines)])[len(classes) :]
     found: dict[int, int | None] = {}
@@ -33,6 +37,7 @@ def read_labels(path: Path, names: Sequence[str], classes: Sequence[str]) -> dic
         try:
             row = rows.find(name, "row")
             number = known.find(written, "class") if label or written in classes else None
+            number = -1 if number == len(classes) else number
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
         if number is not None and found.get(row) not in (None, number):
@@ -61,6 +66,15 @@ def append_rows(path: Path, names: Iterable[str]) -> None:
     write_whole(path, whole.encode("utf-8" if whole.isascii() else "utf-8-sig"))
 
 
+def refuse_to_replace_labels(path: Path) -> None:
+    try:
+        header = _header(path, read_text(path))[2]
+    except (InputError, OSError):
+        return
+    if _PREDICTED not in header:
+        raise InputError(f"--out would overwrite the labels in {path}; choose another")
+
+
 def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
     """Its line's number, the separator, and the columns' names."""
     for number, line in enumerate(text.split("\n", 30)[:30], start=1):
@@ -82,15 +96,24 @@ def _lines(path: Path) -> list[tuple[int, str, str]]:
     except Exception as error:  # The workbook's reader raises its own kinds.
         raise InputError(f"{path} cannot be read: {one_line(error)}") from None
     first, separator, header = _header(path, text)
+    if _PREDICTED in header:
+        raise InputError(
+            f"{path} holds predictions; if you have checked each label, delete its `{_PREDICTED}`"
+        )
     lines = io.StringIO(text.rstrip("\x1a")).readlines()[first:]
-    reader, found = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-    for row in reader:
-        line, cells = first + reader.line_num, dict(zip(header, map(str.strip, row), strict=False))
-        name, label = (cells.get(column, "") for column in _COLUMNS)
-        if name or label:
+    reader, found = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), []
+    try:
+        for row in reader:
+            line, cells = first + reader.line_num, dict(zip(header, map(str.strip, row), strict=False))
+            name, label = (cells.get(column, "") for column in _COLUMNS)
             if any(map(str.strip, row[len(header) :])):
                 raise InputError(f"{path}, line {line}: there are more cells than columns")
-            found.append((line, name, label))
+            if name or label:
+                found.append((line, name, label))
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, after line {found[-1][0] if found else first}: a quote is wrong: {error}"
+        ) from None
     return found
 
 

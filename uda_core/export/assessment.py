@@ -17,6 +17,7 @@ from uda_core.datasets.readers import Reader
 from uda_core.datasets.tables.memory import label_texts
 from uda_core.errors import InputError, counted
 from uda_core.export.card import Card
+from uda_core.files import digest
 from uda_core.selection.accuracy import Accuracy, overall_accuracy, were_picked
 
 OTHER = "(no class of the model)"
@@ -42,12 +43,17 @@ class Assessment:
         return f"Accuracy {self.accuracy}, from {labelled}.{apart}"
 
 
+def names_of(reader: Reader) -> list[str]:
+    names = [each.name for each in reader.entries()]
+    return distinct_names(names, range(len(names)))
+
+
 def labels_of(reader: Reader, classes: Sequence[str], given: Any) -> dict[int, int]:
     """For each labelled row, its class's number, or -1 if the model lacks that class."""
-    names = [each.name for each in reader.entries()]
+    names = names_of(reader)
     if isinstance(given, str | PathLike):
-        return given_labels(Path(given).expanduser(), distinct_names(names, range(len(names))), classes)
-    if given is None:
+        found = given_labels(Path(given).expanduser(), names, classes)
+    elif given is None:
         found = class_numbers(reader, classes)
     elif len(texts := label_texts(given)) != len(names):
         raise InputError(f"there are {len(names):,} rows and {len(texts):,} labels")
@@ -63,10 +69,21 @@ def labels_of(reader: Reader, classes: Sequence[str], given: Any) -> dict[int, i
     return found
 
 
+def row_key(content_id: str, name: str, *, has_copies: bool) -> str:
+    """How a card knows a row. Equal rows need their names, as one may be picked and another drawn."""
+    return digest(content_id, name) if has_copies else content_id
+
+
 def assess(
-    card: Card, ids: Sequence[str], truth: NDArray[np.integer], predicted: NDArray[np.integer], rows: int
+    card: Card,
+    labelled: Sequence[tuple[str, str]],
+    truth: NDArray[np.integer],
+    predicted: NDArray[np.integer],
+    rows: int,
 ) -> Assessment:
-    """`ids`, `truth` and `predicted` are of the labelled rows, among `rows` in all."""
+    """`labelled` has the id and name of each labelled row, among `rows` in all."""
+    known = {*card.target.chose, *card.target.disputed}
+    ids = [row_key(*each, has_copies=each[0] not in known) for each in labelled]
     target, names = card.target, [*card.classes, OTHER]
     is_apart = np.isin(ids, target.chose) | were_picked(ids, target.disputed, max(rows, target.count))
     pairs = zip(truth[~is_apart], predicted[~is_apart], strict=True)

@@ -17,7 +17,7 @@ from uda_core.addons.registry import run_settings_class
 from uda_core.datasets.readers import Reader
 from uda_core.errors import InputError, one_line
 from uda_core.export import layers
-from uda_core.export.assessment import Assessment, assess, labels_of
+from uda_core.export.assessment import Assessment, assess, labels_of, names_of
 from uda_core.export.card import Member
 from uda_core.export.folder import CARD, own_method_file, read_model
 from uda_core.export.resemblance import NearestPrototype
@@ -107,8 +107,9 @@ class Model(nn.Module):
         reader = self._reader(inputs, with_labels=labels is None)
         known = labels_of(reader, self.classes, labels)
         predicted = self._run(reader, list(known))[0].argmax(1)
-        ids = [reader.content_id(row) for row in known]
-        return assess(self.card, ids, np.array([*known.values()]), predicted, len(reader.entries()))
+        names = names_of(reader)
+        labelled = [(reader.content_id(row), names[row]) for row in known]
+        return assess(self.card, labelled, np.array([*known.values()]), predicted, len(names))
 
     def _reader(self, inputs: Any, *, with_labels: bool = False) -> Reader:
         # The inputs all come from one task, so they read alike.

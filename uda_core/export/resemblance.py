@@ -33,6 +33,12 @@ class NearestPrototype(nn.Module):
         }
 
     def forward(self, rows: Tensor) -> Tensor:
-        rows = self.scaler(rows)
-        evened = functional.normalize(rows.sign() * rows.abs().sqrt())
-        return (functional.normalize((evened - self.mean) @ self.axes) @ self.prototypes.T).amax(1)
+        scaled = self.scaler(rows)
+        evened = functional.normalize(scaled.sign() * scaled.abs().sqrt())
+        cosines = (functional.normalize((evened - self.mean) @ self.axes) @ self.prototypes.T).amax(1)
+        if not (fences := dict(self.scaler.named_buffers())):
+            return cosines
+        # A direction says nothing of size, and among a few columns every direction is near some prototype.
+        return cosines * ((rows.double() >= fences["low"]) & (rows.double() <= fences["high"])).float().mean(
+            1
+        )

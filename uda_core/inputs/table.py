@@ -90,7 +90,7 @@ class TableInput(Input):
         codes = [
             f" {wanted.names[column] if wanted.names else column + 1!r} holds "
             + ", ".join(f"{place} for {name!r}" for place, name in enumerate(categories))
-            + ", and -1 for any other."
+            + ", and -1 for any other (ignoring case, spaces, underscores and a final dot)."
             for column, categories in enumerate(wanted.categories)
             if categories
         ]

@@ -56,7 +56,7 @@ class Method(nn.Module, ABC, Generic[S]):
         """Add the method's own networks and buffers."""
 
     def make_optimizers(self) -> list[torch.optim.Optimizer]:
-        """Each parameter group has an `lr_ratio`, which the training loop's schedule multiplies."""
+        """The loop decays each group's rate, from its own or else `lr_ratio` times the setting `lr`."""
         backbone = list(self.encoder[0].parameters())
         in_backbone = set(backbone)
         groups = [

@@ -1,4 +1,4 @@
-"""A user's method: one Python file."""
+"""A user's method: a Python file, with any others that it imports."""
 
 import inspect
 from functools import cache

@@ -38,6 +38,24 @@ class Backbone(nn.Module):
             features: Tensor = self.network(inputs)
         return features.float()
 
+    def train_only_last(self, count: int) -> None:
+        """Fix the weights of all but the last `count` blocks. With 0, fix none."""
+        for block in _blocks(self.network)[:-count] if count else ():
+            for parameter in block:
+                parameter.requires_grad_(False)
+
+
+def _blocks(network: nn.Module) -> list[list[nn.Parameter]]:
+    """As timm groups them, with a final norm in the last; or else the outermost layers that have weights."""
+    if callable(matcher := getattr(network, "group_matcher", None)):
+        from timm.models import group_parameters
+
+        blocks = list(group_parameters(network, matcher(coarse=True), return_values=True).values())
+        is_norm = all(each.ndim == 1 for each in blocks[-1])
+        return [*blocks[:-2], blocks[-2] + blocks[-1]] if is_norm and blocks[1:] else blocks
+    layers = [each for each in network.children() if list(each.parameters())]
+    return _blocks(layers[0]) if len(layers) == 1 else [list(each.parameters()) for each in layers]
+
 
 def resolve_backbone(spec: BackboneSpec) -> BackboneSpec:
     """An image backbone as a record names it, or an error if it cannot be built. It fetches no weights."""

@@ -65,12 +65,15 @@ class Votes:
         noise = 0.1 * np.square(stakes).mean()
         with_total, variances = covariance @ stakes, covariance.diagonal() + noise
         picks: list[int] = []
+        outline, is_copy = self._logits[0][self._sample, :8], np.zeros(len(stakes), bool)
         # A Cholesky factor, which grows by a row for each pick.
         factor = np.zeros((min(count, len(stakes)), len(stakes)))
         for row in factor:
             gains = np.square(with_total) / variances
-            gains[picks] = -1
+            gains[is_copy], gains[picks] = -1, -2
             picks.append(pick := int(gains.argmax()))
+            # Equal rows have equal logits, and a person would give them the same label.
+            is_copy |= (abs(outline - outline[pick]) < 1e-4).all(1)
             deviation = np.sqrt(variances[pick])
             row[:] = (covariance[pick] - factor[:, pick] @ factor) / deviation
             with_total = with_total - row * with_total[pick] / deviation

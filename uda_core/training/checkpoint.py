@@ -22,9 +22,15 @@ def load_method_state(method: Method[Any], state: dict[str, Tensor]) -> None:
     for key, value in section(state, "optimizer").items():
         number, name, slot = key.split("/")
         parameter = method.get_parameter(name)
-        # Fused optimisers walk memory in order, so a buffer must have its parameter's layout.
-        like = torch.empty_like(parameter) if value.shape == parameter.shape else value.to(parameter.device)
-        method.optimizers[int(number)].state[parameter][slot] = like.copy_(value)
+        optimizer = method.optimizers[int(number)]
+        # PyTorch keeps the count of steps on the processor, unless a kernel needs it.
+        is_on_device = (
+            slot != "step" or optimizer.defaults.get("fused") or optimizer.defaults.get("capturable")
+        )
+        if slot != "step" and value.shape == parameter.shape:
+            # Fused optimisers walk memory in order, so a buffer must have its parameter's layout.
+            value = torch.empty_like(parameter).copy_(value)
+        optimizer.state[parameter][slot] = value.to(parameter.device) if is_on_device else value
 
 
 def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:

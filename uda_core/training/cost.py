@@ -1,5 +1,6 @@
 """What a run will cost, from a few real steps."""
 
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,10 +26,15 @@ class Cost:
 
 def measure_costs(specs: Sequence[RunSpec], device: torch.device) -> list[Cost]:
     """A run that raises is left out. It will raise again when it trains, and be recorded then."""
-    costs = []
-    for spec in specs:
-        with suppress(Exception, SystemExit):
-            costs.append(_measure(spec, device))
+    costs, hook = [], sys.breakpointhook
+    # A user's breakpoint is meant for the real run.
+    sys.breakpointhook = lambda *_, **__: None
+    try:
+        for spec in specs:
+            with suppress(Exception, SystemExit):
+                costs.append(_measure(spec, device))
+    finally:
+        sys.breakpointhook = hook
     return costs
 
 

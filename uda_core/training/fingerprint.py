@@ -10,13 +10,14 @@ from functools import cache
 from pathlib import Path
 
 from uda_core.files import digest
+from uda_core.own_imports import split_imports
 
 _ROOT = Path(__file__).parents[2]
 _EVERY_RUN = ("uda_core.training.trainer", "uda_core.training.process", "uda_core.inputs.prepare")
 # The registries import every method and add-on. The rest cannot change a result.
 _IGNORED = (
     *("uda_core.methods.registry", "uda_core.addons.registry"),
-    *("uda_core.cache", "uda_core.errors", "uda_core.progress"),
+    *("uda_core.cache", "uda_core.errors", "uda_core.progress", "uda_core.own_imports"),
 )
 # What the other modules of `datasets` do shows in the hashes of the rows, which a record compares anyway.
 _DATASETS = tuple(
@@ -26,7 +27,9 @@ _DATASETS = tuple(
 
 def code_fingerprint(parts: Iterable[type], own_source: str = "") -> str:
     """`parts` are the classes of the method, add-ons and input. `own_source` is a user's method file."""
-    own_code, own_imports = _read(own_source)
+    source, copies = split_imports(own_source)
+    own = [_read(each) for each in (source, *copies.values())]
+    own_code, own_imports = "".join(code for code, _ in own), [name for _, names in own for name in names]
     waiting, found = [*_EVERY_RUN, *(part.__module__ for part in parts), *own_imports], {}
     while waiting:
         module = waiting.pop()

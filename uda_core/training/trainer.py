@@ -39,12 +39,15 @@ class Trainer:
 
         seed_torch(device, spec.seed, task.name, "initial weights")
         backbone = task.input.trained_backbone(data.source.shape[0], task.weights)
+        backbone.train_only_last(self.settings.trained_blocks)
         size = TaskSize(task.classes, len(data.training_rows), len(data.target))
         self.method = method_class(self.settings, backbone, size)
         # An add-on may give the method a loss or a network.
         self.addons = [addon(self.method, data) for addon in switched_on(dict(self.settings))]
         self.method.to(device)
         self.method.optimizers = self.method.make_optimizers()
+        for group in (group for each in self.method.optimizers for group in each.param_groups):
+            group.setdefault("lr_ratio", group["lr"] / self.settings.lr)
         if self.settings.bf16 and has_fast_bf16(device):
             for layer in self.method.modules():
                 if isinstance(layer, Backbone):

@@ -1,6 +1,7 @@
 """What W&B should hold for a record. Nothing here talks to it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
-from sweeps.reports.formats import as_markdown
+from sweeps.reports.markdown import as_markdown
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import describe
 from sweeps.reports.tables import arm_table
@@ -110,8 +111,10 @@ class Contents:
         results = Results(record)
         self.comparison = Comparison(results)
         self.table = as_markdown(arm_table(self.comparison))
+        names = _row_names(self.comparison)
         self.runs = [
-            TrackedRun(result, self._row_name(result)) for result in map(results.of_run, record.runs.values())
+            TrackedRun(results.of_run(run), names.get((key.candidate, key.seed)))
+            for key, run in record.runs.items()
         ]
         self.terms = sorted(
             {term for run in record.runs.values() for each in run.evaluations[:1] for term in each.terms}
@@ -129,9 +132,11 @@ class Contents:
     def dashboard_behind(self, held: Revisions) -> bool:
         return bool(self.runs) and held.get(DASHBOARD) != self.dashboard_revision
 
-    def _row_name(self, result: RunResult) -> str | None:
-        if result.run.key.seed not in self.comparison.seeds:
-            return None
-        # A search's winner may be one of its references.
-        names = (arm.name for arm in self.comparison.arms if arm.candidate is result.candidate)
-        return " = ".join(names) or None
+
+def _row_names(comparison: Comparison) -> dict[tuple[int, int], str]:
+    """By candidate and seed. A search's winner may be one of its references."""
+    names: dict[tuple[int, int], dict[str, None]] = defaultdict(dict)
+    for arm in comparison.arms:
+        for run in arm.runs:
+            names[run.run.key.candidate, run.run.key.seed][arm.name] = None
+    return {key: " = ".join(each) for key, each in names.items()}
