@@ -1,5 +1,6 @@
 # An AWS cluster for sweeps: an on-demand head, and spot GPU workers that scale from zero.
-# Run `ray up cluster.yaml` from this folder. docs/cluster.md is the manual.
+# Run `python -m sweeps.cluster.set_up` once, and then `ray up cluster.yaml`, from this folder.
+# docs/cluster.md is the manual.
 cluster_name: uda-sweep
 max_workers: 4
 idle_timeout_minutes: 5
@@ -8,28 +9,30 @@ auth_mode: token
 provider:
   type: aws
   region: us-west-2
-  # Terminate nodes: the disk of a stopped one is still billed.
-  cache_stopped_nodes: false
+  # Ray then only stops the head, whose disk has the records. Spot workers are terminated all the same.
+  cache_stopped_nodes: true
 
 auth:
   ssh_user: ubuntu
 
 head_node_type: head
 available_node_types:
-  # CAUTION: if this type's node_config changes, `ray up` replaces the head, and its records are gone.
+  # If this type's node_config changes, `ray up` stops the head and starts another, without its records.
   head:
     # No CPUs for Ray to hand out, which keeps runs off the head.
     resources: {CPU: 0}
     max_workers: 0
     node_config:
       InstanceType: m6i.2xlarge
+      # Made by set_up. Without one, Ray would give the head every instance and bucket in the account.
+      IamInstanceProfile: {Name: uda-sweep-head}
       # EC2 looks up the region's newest Deep Learning Base image. PyTorch needs its NVIDIA driver (580+).
       ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 500, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
       MetadataOptions: &imdsv2 {HttpTokens: required, HttpPutResponseHopLimit: 1}
-      UserData: &no_passwords |
+      UserData: |
         #cloud-config
         ssh_pwauth: false
 
@@ -37,17 +40,40 @@ available_node_types:
     # Keep these in step with InstanceType.
     resources: {CPU: 8, GPU: 1}
     min_workers: 0
-    node_config:
+    node_config: &worker
       InstanceType: g5.2xlarge
+      InstanceInitiatedShutdownBehavior: terminate
       InstanceMarketOptions:
         MarketType: spot
         SpotOptions: {SpotInstanceType: one-time, InstanceInterruptionBehavior: terminate}
       ImageId: *image
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
-          Ebs: {VolumeSize: 250, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
+          Ebs: {VolumeSize: 250, VolumeType: gp3, Throughput: 500, Encrypted: true, DeleteOnTermination: true}
       MetadataOptions: *imdsv2
-      UserData: *no_passwords
+      # A worker's Ray ends when its head is gone. The worker then ends too, 30 minutes later.
+      UserData: |
+        #cloud-config
+        ssh_pwauth: false
+        runcmd:
+          - - systemd-run
+            - sh
+            - -c
+            - |
+              alone=0
+              until [ $alone -ge 30 ]; do
+                sleep 60
+                if pgrep -x raylet; then alone=0; else alone=`expr $alone + 1`; fi
+              done
+              shutdown -h now
+
+  # For when EC2 has no spot capacity of the first kind. Each has one GPU of 24 GB too.
+  gpu_l4:
+    resources: {CPU: 8, GPU: 1}
+    node_config: {<<: *worker, InstanceType: g6.2xlarge}
+  gpu_large:
+    resources: {CPU: 16, GPU: 1}
+    node_config: {<<: *worker, InstanceType: g5.4xlarge}
 
 # Not the whole folder: Ray reads every file under a mount to hash it, even those that rsync excludes.
 file_mounts:

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 from rich.filesize import decimal
 
 from uda_core.errors import InputError
-from uda_core.files import digest, replacing, write_whole
+from uda_core.files import check_locks, digest, replacing, write_whole
 
 log = logging.getLogger(__name__)
 _ALWAYS_CHECKED_BYTES = 256 << 20
@@ -44,6 +44,7 @@ def cached(name: str, write: Callable[[Path], object], size: int = 0) -> str:
     if _is_whole(path):
         return name
     path.parent.mkdir(parents=True, exist_ok=True)
+    check_locks(path.parent)
     with lock_of(path):
         remove_scraps(path)
         if _is_whole(path):

@@ -1,8 +1,10 @@
 """Reading text, writing files whole or not at all, and naming things by their content."""
 
+import fcntl
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,3 +65,25 @@ def portable(path: str | Path) -> str:
     relative = os.path.relpath(given.resolve())
     # A bare word could be taken for the name of a benchmark or a space.
     return relative if "/" in relative else f"./{relative}"
+
+
+def check_locks(folder: Path) -> None:
+    """Some network and cluster file systems have none, and a lock there would seem taken for ever."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise InputError(
+                f"the file system of {folder} has no locks ({error.strerror}); "
+                "put --out and UDA_CACHE_DIR on another, such as a local disk"
+            ) from None
+
+
+def is_locked(path: Path) -> bool:
+    """It only reads, so the folder may be somebody else's."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -18,5 +18,5 @@ def seed_torch(device: torch.device, *name: object) -> None:
     # torch.manual_seed would visit every kind of accelerator, which is slow once a step.
     seed = stream_seed(*name)
     torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

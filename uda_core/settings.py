@@ -85,7 +85,7 @@ class Settings(Strict):
     class_shares: Literal["source", "estimated"] = "source"
     """Draw source rows as they come, or in the shares that the target's classes are estimated to have."""
     bf16: bool = True
-    """Train the backbone and wide layers in bfloat16, on hardware that has it."""
+    """Train the backbone and wide layers in bfloat16 where that is fast, or in fp16 on an older GPU."""
 
     def warmup_share(self) -> float:
         """The share of a run before all of the method's losses are on. No search compares runs sooner."""

@@ -1,1 +1,1 @@
-"""What cluster.yaml runs on the nodes of an AWS cluster."""
+"""What cluster.yaml needs: setting up an AWS account, and what runs on the nodes."""

@@ -1,7 +1,7 @@
 """Make the autoscaler start workers from the very image that the head runs.
 
 cluster.yaml names its image by a Systems Manager parameter, which EC2 reads with the caller's rights. The
-user has them, but the role that Ray gives the head does not, so the head could start no worker by that name.
+user has them, but the head's role does not, so the head could start no worker by that name.
 """
 
 import json

@@ -1,24 +1,32 @@
 """What the Ray cluster has, what it can grow to, and work that needs one of its GPUs before training."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 import yaml
 from numpy.typing import NDArray
+from ray.autoscaler.v2.sdk import get_cluster_status
 
 from sweeps.execution.resources import Machines, has_gpus
 from sweeps.execution.shipping import DriverCache
 from sweeps.execution.startup import PRIVATE
+from uda_core.errors import InputError
 from uda_core.inputs.base import Extractor, Input
 from uda_core.training.cost import Cost, measure_costs
-from uda_core.training.device import best_device, local_extractor
+from uda_core.training.device import granted_gpu, local_extractor
 from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
 
 log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 10
+_QUOTA_ERRORS = ("MaxSpotInstanceCountExceeded", "VcpuLimitExceeded")
+# The end of a message may name a zone or a request.
+_TELLING_CHARACTERS = 80
+Result = TypeVar("Result")
 
 
 def _machines(resources: Mapping[str, float], count: int = 1) -> Machines:
@@ -29,19 +37,26 @@ def present_machines() -> list[Machines]:
     return [_machines(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
 
-def _launcher_machines() -> list[Machines]:
-    """All that `ray up`'s autoscaler may start. Ray has no call for it, but leaves its config on the head."""
+def _launcher_config() -> dict[str, Any] | None:
+    """Of `ray up`'s autoscaler in a cloud. Ray has no call for it, but leaves it on the head."""
     path = Path("~/ray_bootstrap_config.yaml").expanduser()
     if PRIVATE in ray.cluster_resources() or not path.exists():
+        return None
+    config: dict[str, Any] = yaml.safe_load(path.read_bytes())
+    # A lab's own machines declare no resources, and are all up anyway.
+    return None if config["provider"]["type"] == "local" else config
+
+
+def _launcher_machines() -> list[Machines]:
+    """All that the autoscaler may start. Its limit holds for all kinds of worker together."""
+    if not (config := _launcher_config()):
         return []
-    config = yaml.safe_load(path.read_bytes())
-    return [
-        _machines(
-            kind["resources"],
-            min(kind["max_workers"], config["max_workers"]) + (1 if name == config["head_node_type"] else 0),
-        )
-        for name, kind in config["available_node_types"].items()
-    ]
+    found, left = [], config["max_workers"]
+    for name, kind in config["available_node_types"].items():
+        count = min(kind["max_workers"], left)
+        left -= count
+        found.append(_machines(kind["resources"], count + int(name == config["head_node_type"])))
+    return found
 
 
 def possible_machines() -> list[Machines]:
@@ -51,6 +66,47 @@ def possible_machines() -> list[Machines]:
 def may_grow_unforeseen() -> bool:
     """A cluster that we joined may have an autoscaler, such as KubeRay's, whose limits we cannot read."""
     return PRIVATE not in ray.cluster_resources() and not _launcher_machines()
+
+
+def remind_of_the_bill() -> None:
+    if _launcher_config():
+        log.warning(
+            "the cluster is idle now. Its workers end by themselves, but the head is billed until `ray down`"
+        )
+
+
+class FailedLaunches:
+    """Passes on why the cloud will not start workers, which Ray only writes to a log."""
+
+    def __init__(self) -> None:
+        self._since, self._next_look = int(time.time()), 0.0
+        self._told: set[tuple[str, str]] = set()
+
+    def report(self, *, is_stuck: bool) -> None:
+        """`is_stuck` says that no worker is up. A quota then ends the sweep, as waiting cannot mend it."""
+        if time.monotonic() < self._next_look or not _launcher_config():
+            return
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        status = get_cluster_status(ray.get_runtime_context().gcs_address)
+        for failure in (each for each in status.failed_launches if (each.failed_ts_s or 0) >= self._since):
+            cause = " ".join((failure.details or "no reason is given").split())
+            is_starting = status.pending_nodes or status.pending_launches
+            if is_stuck and not is_starting and any(code in cause for code in _QUOTA_ERRORS):
+                raise InputError(f"the account's EC2 quota allows no {failure.instance_type_name}: {cause}")
+            if (key := (failure.ray_node_type_name, cause[:_TELLING_CHARACTERS])) not in self._told:
+                self._told.add(key)
+                log.warning(f"no {failure.instance_type_name} could be started, so others are tried: {cause}")
+
+
+def _wait_for(work: "ray.ObjectRef[Result]") -> Result:
+    """Work that needs a GPU, which the autoscaler may first have to start."""
+    launches = FailedLaunches()
+    while not ray.wait([work], timeout=_SECONDS_BETWEEN_LOOKS)[0]:
+        launches.report(is_stuck=not has_gpus(present_machines()))
+    try:
+        return ray.get(work)
+    except InputError as error:  # Ray's version of it holds a whole traceback.
+        raise getattr(error, "cause", error) from None
 
 
 def announce_wait_for_gpu() -> None:
@@ -63,18 +119,19 @@ def announce_wait_for_gpu() -> None:
 def _costs_on_a_gpu(specs: Sequence[RunSpec], driver_cache: DriverCache) -> list[Cost]:
     configure_process(threads=1)
     driver_cache.fetch(name for spec in specs for name in spec.task.files)
-    return measure_costs(specs, best_device())
+    return measure_costs(specs, granted_gpu())
 
 
 def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:
     announce_wait_for_gpu()
-    return ray.get(_costs_on_a_gpu.remote(specs, DriverCache.here()))
+    return _wait_for(_costs_on_a_gpu.remote(specs, DriverCache.here()))
 
 
 @ray.remote(num_cpus=1, num_gpus=1)
 class _GpuExtractor:
     def __init__(self, kind: Input, weights: str | None, driver_cache: DriverCache) -> None:
         driver_cache.fetch([weights] if weights else [])
+        granted_gpu()
         self._extract = local_extractor(kind, weights)
 
     def extract(self, batch: NDArray[Any]) -> NDArray[Any]:
@@ -87,4 +144,4 @@ def extractor_on_a_gpu(kind: Input, weights: str | None) -> Extractor:
     announce_wait_for_gpu()
     restarting = _GpuExtractor.options(max_restarts=3, max_task_retries=3)  # type: ignore[attr-defined]
     actor = restarting.remote(kind, weights, DriverCache.here())
-    return lambda batch: ray.get(actor.extract.remote(batch))
+    return lambda batch: _wait_for(actor.extract.remote(batch))

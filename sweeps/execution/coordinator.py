@@ -88,7 +88,7 @@ class Coordinator:
         if self._deaths[key] < _ATTEMPTS_WHEN_WORKERS_DIE:
             self.release(key)
         else:
-            why = f"Its worker died {self._deaths[key]} times, perhaps for lack of memory"
+            why = f"Its worker died {self._deaths[key]} times, perhaps for lack of memory or because it hung"
             self.receive(key, Failure(f"{cause}\n{why}"))
 
     def conclude(self) -> None:

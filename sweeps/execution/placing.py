@@ -24,6 +24,7 @@ from sweeps.spaces.plan import Plan
 from sweeps.spaces.runs import Planned, Prepared, prepare_plan
 from uda_core.training.cost import Cost, measure_costs
 from uda_core.training.device import best_device, local_extractor
+from uda_core.training.gpus import working_gpus
 from uda_core.training.process import configure_process, speed_up_process
 
 log = logging.getLogger(__name__)
@@ -31,9 +32,14 @@ log = logging.getLogger(__name__)
 
 def check_this_machine(plan: Plan, limits: Limits) -> None:
     check_request(limits, _this_machine())
-    if fine_tunes(plan) and not has_gpus(_this_machine()):
+    _warn_of_slow_fine_tuning(plan, _this_machine())
+
+
+def _warn_of_slow_fine_tuning(plan: Plan, machines: list[Machines], advice: str = "") -> None:
+    if fine_tunes(plan) and not has_gpus(machines):
         log.warning(
             "there is no GPU, and fine-tuning a ResNet-50 on a CPU takes days; with --frozen it takes minutes"
+            + advice
         )
 
 
@@ -41,11 +47,15 @@ def prepare_data(planned: Planned, limits: Limits) -> Prepared:
     """On a cluster, one of its GPUs runs any frozen network."""
     speed_up_process()
     if not limits.address:
-        return prepare_plan(planned)
+        prepared = prepare_plan(planned)
+        # The runs will need what extracting features has left in PyTorch's hands.
+        torch.cuda.empty_cache()
+        return prepared
     from sweeps.execution.cluster import extractor_on_a_gpu, possible_machines
 
     machines = possible_machines()
     check_request(limits, machines)
+    _warn_of_slow_fine_tuning(planned.plan, machines, ". If the cluster can add GPU workers, start one first")
     return prepare_plan(planned, extractor_on_a_gpu if has_gpus(machines) else local_extractor)
 
 
@@ -58,21 +68,26 @@ def run_here(coordinator: Coordinator, emit: Observer) -> None:
 
 def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None:
     """With an address, this process must already have joined the cluster."""
-    with nullcontext() if limits.address else local_ray(cores=local_cores()):
+    with nullcontext() if limits.address else local_ray(cores=local_cores(), gpus=len(working_gpus())):
         # Ray may be imported only after it has been isolated.
-        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines
+        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines, remind_of_the_bill
         from sweeps.execution.tuner import run_on_tune
 
         machines = possible_machines()
-        costs = costs_on_a_gpu(runs_to_measure(coordinator)) if has_gpus(machines) else None
-        memory = max((cost.gpu_memory for cost in costs or () if cost.gpu_memory), default=None)
+        costs = costs_on_a_gpu(runs_to_measure(coordinator, on_a_gpu=True)) if has_gpus(machines) else None
+        memory = max(
+            filter(None, (cost.gpu_memory for cost in costs or ())),
+            key=lambda each: each[0] / each[1],
+            default=None,
+        )
         allocation = allocate(coordinator.record.plan, limits, machines, memory)
         emit(_starting(coordinator, allocation, machines, costs))
         run_on_tune(coordinator, allocation)
+        remind_of_the_bill()
 
 
 def _this_machine() -> list[Machines]:
-    return [Machines(local_cores(), torch.cuda.device_count())]
+    return [Machines(local_cores(), len(working_gpus()))]
 
 
 def _starting(
@@ -82,7 +97,7 @@ def _starting(
     if costs is None:
         configure_process(min(allocation.threads, local_cores()))
         costs = measure_costs(runs_to_measure(coordinator), best_device())
-    expected = forecast(coordinator, costs, allocation.places(machines))
+    expected = forecast(coordinator, costs, allocation.places(machines), allocation.speed(machines))
     return TrainingStarted(allocation.describe(machines), expected)
 
 
@@ -91,5 +106,5 @@ def run_inline(coordinator: Coordinator, threads: int) -> None:
     configure_process(threads)
     while coordinator.has_work():
         job = coordinator.take()
-        for message in do_job(job, best_device()):
+        for message in do_job(job, best_device):
             coordinator.receive(job.key, message)

@@ -56,6 +56,10 @@ class Allocation:
             fitting += each.count * (min(by_cores, by_gpus) if self.runs_per_gpu else by_cores)
         return min(self.most_runs, fitting)
 
+    def speed(self, machines: Sequence[Machines]) -> int:
+        """Beside one run alone. Runs that share a GPU take turns on it, so they count as one."""
+        return max(1, replace(self, runs_per_gpu=min(1, self.runs_per_gpu)).places(machines))
+
     def with_larger_share(self) -> "Allocation":
         return replace(self, runs_per_gpu=self.runs_per_gpu // 2)
 
@@ -97,7 +101,7 @@ def runs_that_fit(peak_bytes: int, gpu_bytes: int) -> int:
 def allocate(
     plan: Plan, limits: Limits, machines: Sequence[Machines], gpu_memory: tuple[int, int] | None = None
 ) -> Allocation:
-    """`machines` are all that there can be. `gpu_memory` is a measured step's peak and the GPU's size."""
+    """`machines` are all that there can be. `gpu_memory` is a step's peak and the GPU's free bytes."""
     check_request(limits, machines)
     wanted = min(limits.max_concurrent or plan.most_runs_at_once, plan.most_runs_at_once)
     if has_gpus(machines):

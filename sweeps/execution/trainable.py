@@ -8,10 +8,11 @@ from typing import Any, Generic, Self, TypeVar
 import torch
 from ray import tune
 
+from sweeps.execution.watchdog import stopped_if_stuck
 from sweeps.execution.worker import Failure, do_job
 from uda_core.errors import InputError
 from uda_core.selection.scores import SCORES
-from uda_core.training.device import best_device
+from uda_core.training.device import CPU, granted_gpu
 from uda_core.training.process import configure_process
 from uda_core.training.result import Result
 from uda_core.training.run import RunSpec
@@ -51,20 +52,20 @@ class UdaTrainable(tune.Trainable):
         resources = self.trial_resources.required_resources if self.trial_resources else {}
         configure_process(threads=max(1, int(resources.get("CPU", 1))))
         # Ray shows every GPU to a trial that asked for none.
-        device = best_device() if resources.get("GPU") else torch.device("cpu")
+        find_device = granted_gpu if resources.get("GPU") else lambda: CPU
         self._trainer: Trainer | None = None
         self._messages: Iterator[Result | Failure] = iter(())
         # Other runs share the GPU, and the last job may have needed more than this one.
         torch.cuda.empty_cache()
         if "job" in config:
             job, driver_cache = config["job"].take()
-            self._messages = do_job(job, device, driver_cache.fetch)
+            self._messages = do_job(job, find_device, driver_cache.fetch)
             return
         run: RunSpec = config["run"]
         settings = {name: value for name, value in config.items() if name != "run"}
         if "steps" in settings:
             raise InputError("give steps to prepare_run, which places the evaluations")
-        self._trainer = Trainer(run.model_copy(update={"settings": run.settings | settings}), device)
+        self._trainer = Trainer(run.model_copy(update={"settings": run.settings | settings}), find_device())
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.setup(new_config)
@@ -73,7 +74,8 @@ class UdaTrainable(tune.Trainable):
     def step(self) -> dict[str, Any]:
         if self._trainer:
             return self._next_evaluation(self._trainer)
-        message = next(self._messages, None)
+        with stopped_if_stuck():
+            message = next(self._messages, None)
         if message is None:
             # The job is over, and the driver is keeping this actor for the next one.
             time.sleep(_IDLE_SECONDS)

@@ -14,19 +14,22 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from sweeps.execution.cluster import may_grow_unforeseen, possible_machines, present_machines
+from sweeps.execution.cluster import FailedLaunches, may_grow_unforeseen, possible_machines, present_machines
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation
 from sweeps.execution.shipping import DriverCache
 from sweeps.execution.trainable import Payload, UdaTrainable
 from sweeps.execution.worker import Failure
 from sweeps.record.schema import RunKey
+from uda_core.errors import InputError
 from uda_core.training.result import Result
 
 log = logging.getLogger(__name__)
 _LONGEST_HOLD_SECONDS = 30
 _ACTOR_START_SECONDS = 60
 _SECONDS_BETWEEN_LOOKS = 2
+# After this many, the usual packing is taken to be too tight for the sweep.
+_MOST_RETURNS = 2
 _TUNE_SWITCHES = {
     # Tune's own logs and snapshots would only repeat the record.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -46,26 +49,33 @@ class _Escape(BaseException):
 class _Trials:
     """The trials that are alive, and how many there should be."""
 
-    def __init__(self, coordinator: Coordinator, allocation: Allocation) -> None:
+    def __init__(self, coordinator: Coordinator, allocation: Allocation, large: set[RunKey]) -> None:
+        """`large` are the runs for whose sake fewer share a GPU than usual."""
         self.coordinator = coordinator
+        self.large = large
         self.allocation = allocation
         self.driver_cache = DriverCache.here()
         self.alive: dict[str, Trial] = {}
         self.training: dict[str, RunKey] = {}
         self.idle_since: dict[str, float] = {}
-        self.needs_larger_share = False
+        self.needs_larger_share = self.may_pack_again = False
         self.places = 0
         self.actors_expected_until = 0.0
         self._possible_places: int | None = None
         self._spare = int(may_grow_unforeseen())
         self._next_look = 0.0
+        self._launches = FailedLaunches()
 
     def __getstate__(self) -> None:
         """Tune pickles its searcher and scheduler for `Tuner.restore`. We resume from the record."""
 
+    @property
+    def repacks(self) -> bool:
+        return self.needs_larger_share or self.may_pack_again
+
     def has_work(self) -> bool:
         """Not while the workers are to be replaced."""
-        return not (self.needs_larger_share or self.coordinator.health.leaks) and self.coordinator.has_work()
+        return not (self.repacks or self.coordinator.health.leaks) and self.coordinator.has_work()
 
     def is_over(self) -> bool:
         return not self.training and not self.has_work()
@@ -82,6 +92,11 @@ class _Trials:
     def _look_at_cluster(self) -> None:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         places, possible = map(self.allocation.places, (present_machines(), possible_machines()))
+        if places < possible:
+            try:
+                self._launches.report(is_stuck=not places)
+            except InputError as error:
+                raise _Escape from error
         if places > self.places:
             self.expect_actors()
         if (places, possible) != (self.places, self._possible_places):
@@ -160,11 +175,15 @@ class _CommittingScheduler(FIFOScheduler):
         trials = self._trials
         if isinstance(message, Failure) and message.out_of_memory and trials.allocation.runs_per_gpu > 1:
             trials.needs_larger_share = True
+            trials.large.add(key)
         elif trials.coordinator.receive(key, message):
+            if key in trials.large:
+                trials.large.remove(key)
+                trials.may_pack_again = not trials.large
             return True
-        if trials.needs_larger_share:
+        if trials.repacks:
             trials.coordinator.release(key)
-        return trials.needs_larger_share
+        return trials.repacks
 
     def _should_hold(self, trial_id: str) -> bool:
         """Keep a finished trial until its actor can go straight to a new job.
@@ -173,7 +192,7 @@ class _CommittingScheduler(FIFOScheduler):
         trials collapse onto one worker. It also kills freed actors while the search waits for a rung.
         """
         trials, now = self._trials, time.monotonic()
-        if trials.needs_larger_share or now - trials.idle_since[trial_id] > _LONGEST_HOLD_SECONDS:
+        if trials.repacks or now - trials.idle_since[trial_id] > _LONGEST_HOLD_SECONDS:
             return False
         running = sum(trial.status == Trial.RUNNING for trial in trials.alive.values())
         if running < len(trials.alive):
@@ -184,9 +203,11 @@ class _CommittingScheduler(FIFOScheduler):
 def run_on_tune(coordinator: Coordinator, allocation: Allocation) -> None:
     """Run until nothing is left, on the Ray that this process is connected to."""
     os.environ.update(_TUNE_SWITCHES)
+    usual, returns = allocation, 0
+    large: set[RunKey] = set()
     while coordinator.has_work():
         coordinator.health.leaks = False
-        trials = _Trials(coordinator, allocation)
+        trials = _Trials(coordinator, allocation, large if returns < _MOST_RETURNS else set())
         try:
             _fit(trials)
         except _Escape as escape:
@@ -194,6 +215,9 @@ def run_on_tune(coordinator: Coordinator, allocation: Allocation) -> None:
         if trials.needs_larger_share:
             allocation = allocation.with_larger_share()
             log.warning("a run was out of GPU memory; going on with %d to a GPU", allocation.runs_per_gpu)
+        elif trials.may_pack_again:
+            allocation, returns = usual, returns + 1
+            log.info("The large runs are through; going on with %d to a GPU", allocation.runs_per_gpu)
         elif not trials.is_over():
             raise RuntimeError("Ray Tune stopped before the sweep was finished")
 

@@ -13,12 +13,11 @@ import torch
 
 from sweeps.record.schema import RunKey
 from uda_core.files import digest
+from uda_core.training.cost import is_out_of_memory
 from uda_core.training.result import Result
 from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
-# Only PyTorch's own allocator raises OutOfMemoryError; CUDA and its libraries have other words.
-_OUT_OF_MEMORY = ("out of memory", "_ALLOC_FAILED")
 Fetch = Callable[[Iterable[str]], None]
 
 
@@ -39,19 +38,21 @@ class Failure:
     out_of_memory: bool = False
 
 
-def do_job(job: Job, device: torch.device, fetch: Fetch | None = None) -> Iterator[Result | Failure]:
+def do_job(
+    job: Job, find_device: Callable[[], torch.device], fetch: Fetch | None = None
+) -> Iterator[Result | Failure]:
     """Yields a result every few minutes, and at the job's end. `fetch` brings files to this node."""
     try:
         if fetch:
             fetch(job.run.task.files)
-        yield from _train(job, device)
+        yield from _train(job, find_device())
         return
     except (Exception, SystemExit) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         # That is how Ray ends a worker. Any other exit is a fault of the run.
         if isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith("ray."):
             raise
-        failure = Failure(_described(error), any(sign in str(error) for sign in _OUT_OF_MEMORY))
+        failure = Failure(_described(error), is_out_of_memory(error))
     # Not within the handler, whose traceback keeps the run's tensors alive.
     yield failure
 

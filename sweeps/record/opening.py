@@ -13,6 +13,7 @@ from sweeps.record.defaults import with_stored_defaults
 from sweeps.record.provenance import code_by_arm, this_launch
 from sweeps.record.schema import (
     HEADER,
+    LOCK,
     Header,
     Launch,
     columns_file,
@@ -28,7 +29,7 @@ from sweeps.spaces.runs import Planned, Prepared
 from uda_core.cache import cache_file
 from uda_core.datasets.splits import source_split
 from uda_core.errors import InputError
-from uda_core.files import digest, write_whole
+from uda_core.files import check_locks, digest, write_whole
 
 _MOST_CHANGES_NAMED = 4
 _HASH_DIGITS = 8
@@ -108,8 +109,10 @@ def _changes(header: Header, wanted: Plan, defaults: Mapping[str, Point]) -> lis
 
 
 def _locked(folder: Path) -> AbstractContextManager[object]:
+    check_locks(folder)
     try:
-        return FileLock(folder / ".lock").acquire(blocking=False)
+        # `status` may hold it for an instant.
+        return FileLock(folder / LOCK).acquire(timeout=0.2)
     except Timeout:
         raise InputError(f"another sweep is running in {folder}") from None
 

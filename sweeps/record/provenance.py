@@ -7,14 +7,13 @@ import shlex
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 
-import torch
-
 from sweeps.record.schema import Launch
 from sweeps.spaces.arms import possible_addons
 from sweeps.spaces.runs import Planned
 from uda_core.files import portable
 from uda_core.inputs.kinds import KINDS
 from uda_core.training.fingerprint import code_fingerprint
+from uda_core.training.gpus import working_gpus
 
 _PACKAGES = (
     "uda-sweep",
@@ -53,7 +52,7 @@ def _without_absolute_path(word: str) -> str:
 
 
 def this_launch(command: str, planned: Planned) -> Launch:
-    gpus = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
+    gpus = working_gpus()
     return Launch(
         command=shlex.join(map(_without_absolute_path, shlex.split(command))),
         time=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -17,7 +17,7 @@ from uda_core.models.spec import BackboneSpec
 from uda_core.training.result import Evaluation
 
 FORMAT = 2
-HEADER = "sweep.json"
+HEADER, LOCK = "sweep.json", ".lock"
 
 
 class Launch(BaseModel):

@@ -1,16 +1,43 @@
 """The console, and stopping cleanly when asked to."""
 
+import errno
 import logging
 import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, cast
 
 from rich.console import Console
 
+
+class _Lasting:
+    """Standard output, which goes nowhere once its terminal is closed, so that a disowned sweep goes on."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            with Path(os.devnull).open("w") as nowhere:
+                for number in (1, 2):
+                    os.dup2(nowhere.fileno(), number)
+
+
 # The real stream, because Ray Tune's printing is redirected while it runs. Users' names are never markup.
-console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(
+    file=cast(TextIO, _Lasting(sys.stdout)), markup=False, highlight=False, emoji=False, soft_wrap=True
+)
 if not console.is_terminal:
     console.width = 1000
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

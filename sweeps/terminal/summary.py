@@ -1,6 +1,7 @@
 """What the terminal says before and after a sweep."""
 
 import shlex
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from sweeps.answers.findings import answered_tasks, findings_of
 from sweeps.events import PlanMade
+from sweeps.record.schema import LOCK
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.effects import Effects
@@ -25,8 +27,9 @@ from sweeps.reports.standings import (
 )
 from sweeps.reports.tables import ARM, AVERAGE_COLUMN, TableColumn, TextRow, arm_table, partly_labelled
 from sweeps.spaces.plan import Plan
-from sweeps.terminal.console import console
+from sweeps.terminal.console import console, duration
 from uda_core.errors import counted, some_of
+from uda_core.files import is_locked
 
 _LEADERS = 5
 _MOST_TASKS_SHOWN = 2
@@ -114,8 +117,12 @@ def show_status(record: Record, *, with_advice: bool = True) -> None:
     runs = results.all_runs()
     if not plan.lone_search or len(runs) > len(record.candidates):
         console.print(_tally("run", [run.status for run in runs]))
-    if not record.outcome:
-        console.print(f"About {record.share_done():.0%} done. If it is not running, resume it with:")
+    if not record.outcome and is_locked(record.folder / LOCK):
+        ends = [run.commits[-1].ended for run in record.runs.values() if run.commits]
+        news = f" Its last result came {duration(max(0, time.time() - max(ends)))} ago." if ends else ""
+        console.print(f"It is running, and about {record.share_done():.0%} done.{news}")
+    elif not record.outcome:
+        console.print(f"It is not running, and about {record.share_done():.0%} done. To resume it:")
         console.print(f"  {_resume_command(record)}")
     console.print()
     if plan.lone_search and record.outcome:

@@ -2,12 +2,15 @@
 
 import base64
 import json
+import re
 import runpy
 import shlex
 import shutil
 import stat
+import subprocess
 import sys
 from copy import deepcopy
+from fnmatch import fnmatch
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -21,6 +24,7 @@ from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
 from ray.autoscaler.tags import TAG_RAY_LAUNCH_CONFIG, TAG_RAY_NODE_KIND
 from ray.autoscaler.v2.instance_manager.config import FileConfigReader
 
+from sweeps.cluster import set_up
 from sweeps.cluster.pin_image import pin_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules:RuntimeWarning")
@@ -51,6 +55,7 @@ def run_pin_command(command):
 def cluster(home):
     """A head, started as `ray up` does it, and a worker, started from the head's copy of the file."""
     with mock_aws(config={"iam": {"load_aws_managed_policies": True}}):
+        set_up.make_profile("uda-sweep-head")
         config = bootstrap()
         provider = AWSNodeProvider(config["provider"], config["cluster_name"])
         other_image, image = (found.id for found in list(provider.ec2.images.all())[:2])
@@ -117,7 +122,7 @@ def test_ssh_takes_a_private_key_and_no_password(cluster, node, home):
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     user_data = base64.b64decode(node.describe_attribute(Attribute="userData")["UserData"]["Value"]).decode()
     assert user_data.startswith("#cloud-config\n")
-    assert yaml.safe_load(user_data) == {"ssh_pwauth": False}
+    assert yaml.safe_load(user_data)["ssh_pwauth"] is False
 
 
 def test_disks_are_encrypted_and_end_with_their_node(node):
@@ -147,23 +152,53 @@ def test_workers_scale_from_zero_and_offer_what_their_machine_has(cluster):
     assert types["gpu"].resources["GPU"] == machine["GpuInfo"]["Gpus"][0]["Count"]
 
 
-def test_nodes_are_terminated_not_stopped(cluster):
-    # On demand, because Ray never stops a spot instance.
+def test_no_command_of_rays_destroys_a_head_and_the_next_launch_takes_it_up(cluster):
+    """`ray down`, and a `ray up` with another key or configuration, both end a head through this call."""
+    provider = AWSNodeProvider(cluster.config["provider"], "uda-sweep-mine")
     node_config = cluster.autoscaling.get_cloud_node_config("head")
-    node = start(cluster.provider, node_config, "worker")
-    cluster.provider.terminate_nodes([node.id])
-    node.reload()
-    assert node.state["Name"] == "terminated"
+    head = start(provider, node_config, "head")
+    provider.terminate_node(head.id)
+    head.reload()
+    assert head.state["Name"] == "stopped" and list(head.volumes.all())
+    assert f"{head.id}, the head of uda-sweep-mine, is stopped" in set_up.billed_heads("us-west-2")
+    assert start(provider, node_config, "head").id == head.id
 
 
-def test_the_head_alone_has_the_rights_that_the_manual_names(cluster):
+def test_the_head_alone_has_rights_and_only_over_its_own_kind(cluster):
     assert cluster.worker.iam_instance_profile is None
     profile = cluster.head.iam_instance_profile["Arn"].rpartition("/")[2]
     (role,) = boto3.resource("iam").InstanceProfile(profile).roles
-    attached = role.meta.client.list_attached_role_policies(RoleName=role.name)["AttachedPolicies"]
-    names = {policy["PolicyName"] for policy in attached}
-    assert names == {"AmazonEC2FullAccess", "AmazonS3FullAccess"}
-    assert all(f"`{name}`" in Path("docs/cluster.md").read_text() for name in [*names, role.name])
+    assert not list(role.attached_policies.all())
+    (policy,) = role.policies.all()
+    for statement in policy.policy_document["Statement"]:
+        assert all(re.fullmatch(r"ec2:\w+|iam:CreateServiceLinkedRole", each) for each in statement["Action"])
+        if {"ec2:TerminateInstances", "ec2:StopInstances", "ec2:CreateTags"} & {*statement["Action"]}:
+            assert statement["Condition"]
+    tags = {f"aws:ResourceTag/{tag['Key']}": tag["Value"] for tag in cluster.worker.tags}
+    (ending,) = (each for each in set_up.head_rights() if "ec2:TerminateInstances" in each["Action"])
+    assert all(fnmatch(tags[key], pattern) for key, pattern in ending["Condition"]["StringLike"].items())
+
+
+def test_setting_up_twice_gives_each_person_one_name_of_their_own(cluster, tmp_path, monkeypatch, capsys):
+    names = []
+    for user in ("Ada L.", "bo"):
+        monkeypatch.setattr("getpass.getuser", lambda user=user: user)
+        path = Path(shutil.copy("cluster.yaml", tmp_path))
+        for _ in range(2):
+            set_up.set_up(path)
+            names.append(yaml.safe_load(path.read_text())["cluster_name"])
+    assert names[0] == names[1] != names[2] and re.fullmatch(r"uda-sweep-adal-\w{4}", names[0])
+    assert cluster.head.id in capsys.readouterr().out
+
+
+def test_a_worker_ends_half_an_hour_after_its_ray(cluster, config):
+    node_config = config["available_node_types"]["gpu"]["node_config"]
+    ((*_, script),) = yaml.safe_load(node_config["UserData"])["runcmd"]
+    stand_ins = (
+        "sleep() { t=$((t + 1)); }; pgrep() { [ $t -gt 10 ] && [ $t -le 100 ]; }; shutdown() { echo $t; }; "
+    )
+    assert subprocess.check_output(["sh", "-c", stand_ins + script], text=True) == "130\n"
+    assert node_config["InstanceInitiatedShutdownBehavior"] == "terminate"
 
 
 def test_ray_ships_the_users_token(cluster):
@@ -196,7 +231,10 @@ def test_pinning_without_a_head_says_so(cluster, tmp_path):
 
 def test_narrowed_ssh_survives_the_next_launch(cluster):
     group = firewall(cluster, cluster.head)
-    assert f"--group-name {group.group_name} " in Path("docs/cluster.md").read_text()
+    assert (
+        f"--group-name {group.group_name.replace('uda-sweep', 'NAME')} "
+        in Path("docs/cluster.md").read_text()
+    )
 
     def move_ssh(old, new):
         ssh = {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22}

@@ -18,7 +18,7 @@ from uda_core.inputs.rows import write_rows
 from uda_core.methods.registry import find_method
 from uda_core.models.heads import Dropout, Hidden
 from uda_core.recipes import resolve_settings
-from uda_core.training.device import has_fast_bf16
+from uda_core.training.device import short_floats
 from uda_core.training.process import speed_up_process
 
 
@@ -138,7 +138,7 @@ def test_a_backbone_trains_in_bf16_if_it_may_and_is_evaluated_in_fp32(shapes, bf
         if isinstance(layer, nn.Conv2d):
             layer.register_forward_hook(lambda layer, _, output: seen.add((layer.training, output.dtype)))
     trainer.advance(6)
-    in_training = torch.bfloat16 if bf16 and has_fast_bf16(CPU) else torch.float32
+    in_training = torch.bfloat16 if bf16 and short_floats(CPU) else torch.float32
     assert seen == {(True, in_training), (False, torch.float32)}
 
 

@@ -4,6 +4,8 @@ import errno
 import ipaddress
 import json
 import os
+import sys
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +16,11 @@ import ray
 import yaml
 from ray import tune
 from ray.autoscaler._private.util import prepare_config
+from ray.autoscaler.v2.schema import ClusterStatus, LaunchRequest
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
+from sweeps.execution import cluster, tuner
 from sweeps.execution.cluster import possible_machines
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.placing import run_inline
@@ -31,10 +35,11 @@ from sweeps.spaces.planning import make_plan, prepare_run
 from sweeps.spaces.runs import prepare_plan
 from sweeps.spaces.schema import Space
 from tests.support.commands import outcomes
+from uda_core.errors import InputError
 
 
 @pytest.fixture(scope="module", autouse=True)
-def private_ray():
+def private_ray(faked_gpus):
     with local_ray(cores=3, gpus=1):
         yield
 
@@ -83,7 +88,85 @@ def test_a_private_ray_ignores_the_launchers_config_and_a_joined_one_reads_it(tm
     monkeypatch.setenv("HOME", str(tmp_path))
     assert possible_machines() == [Machines(3, 1)]
     monkeypatch.setattr(ray, "cluster_resources", dict)
-    assert possible_machines() == [Machines(0, 0, count=1), Machines(8, 1, count=4)]
+    assert possible_machines() == [
+        Machines(0, 0, 1),
+        Machines(8, 1, 4),
+        Machines(8, 1, 0),
+        Machines(16, 1, 0),
+    ]
+    config["provider"] = {"type": "local"}
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
+    assert possible_machines() == [Machines(3, 1)]
+
+
+def test_the_clouds_reasons_are_passed_on_and_a_quota_ends_the_wait(monkeypatch):
+    def failing(code):
+        failure = LaunchRequest(
+            "g5.2xlarge", "gpu", 1, LaunchRequest.Status.FAILED, 0, time.time() + 1, f"({code})"
+        )
+        monkeypatch.setattr(cluster, "get_cluster_status", lambda _: ClusterStatus(failed_launches=[failure]))
+        return cluster.FailedLaunches()
+
+    monkeypatch.setattr(cluster, "_launcher_config", lambda: {"provider": {"type": "aws"}})
+    monkeypatch.setattr(cluster.log, "warning", (said := []).append)
+    failing("InsufficientInstanceCapacity").report(is_stuck=True)
+    failing("MaxSpotInstanceCountExceeded").report(is_stuck=False)
+    assert len(said) == 2 and "InsufficientInstanceCapacity" in said[0]
+    with pytest.raises(InputError, match="quota allows no g5"):
+        failing("MaxSpotInstanceCountExceeded").report(is_stuck=True)
+
+
+def test_a_run_that_is_given_a_gpu_and_has_none_fails_with_the_cause(tmp_path, shapes, monkeypatch):
+    class TrustsItsGpu(UdaTrainable):
+        def setup(self, config):
+            os.environ.update(UDA_DEVICE="", CUDA_VISIBLE_DEVICES="")
+            super().setup(config)
+
+    monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", TrustsItsGpu)
+    space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "mdd"}
+    (run,) = sweep(tmp_path, space, on_tune()).failed_runs()
+    assert "Ray gave this run a GPU that PyTorch cannot use" in run.cause
+
+
+def test_a_run_that_hangs_is_stopped_where_it_hangs(tmp_path, shapes, monkeypatch):
+    class Impatient(UdaTrainable):
+        def setup(self, config):
+            sys.modules["sweeps.execution.watchdog"].STUCK_SECONDS = 4
+            super().setup(config)
+
+    hang = "    def objective(self, batch):\n        __import__('time').sleep(999)"
+    (tmp_path / "odd.py").write_text(f"from uda_core.methods.dan import DAN\nclass Odd(DAN):\n{hang}")
+    monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", Impatient)
+    space = {
+        "dataset": str(shapes),
+        "tasks": "dark:light",
+        "backbone": "lenet",
+        "method": str(tmp_path / "odd.py"),
+    }
+    (run,) = sweep(tmp_path / "out", space, on_tune()).failed_runs()
+    assert "the run hung" in run.cause and "sleep(999)" in run.failure
+
+
+def test_the_usual_packing_returns_after_a_large_run(tmp_path, shapes, monkeypatch):
+    class FirstIsLarge(UdaTrainable):
+        def setup(self, config):
+            job, driver_cache = config["job"].take()
+            self.is_large = job.key.seed == 0
+            super().setup({"job": Payload((job, driver_cache))})
+
+        def step(self):
+            if self.is_large and self.trial_resources.required_resources["GPU"] < 0.5:
+                return {"message": Payload(Failure("torch.OutOfMemoryError", out_of_memory=True))}
+            return super().step()
+
+    monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", FirstIsLarge)
+    shares, fit = [], tuner._fit
+    monkeypatch.setattr(
+        tuner, "_fit", lambda trials: (shares.append(trials.allocation.gpu_share), fit(trials))
+    )
+    space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "mdd", "seeds": 2}
+    record = sweep(tmp_path, space, lambda coordinator: run_on_tune(coordinator, Allocation(1, 1, 4)))
+    assert shares == [0.25, 0.5, 0.25] and all(map(record.is_done, record.runs.values()))
 
 
 def test_short_runs_share_a_gpu_on_reused_actors_and_fine_tune_as_they_would_inline(tmp_path, shapes):

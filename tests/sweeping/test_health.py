@@ -1,6 +1,10 @@
 """Nothing stale or damaged is used, and a method that exits, hangs or leaks is named."""
 
+import errno
 import os
+import pty
+import subprocess
+import sys
 
 import pytest
 
@@ -8,6 +12,7 @@ from sweeps.record.store import Record
 from tests.support.commands import outcomes, uda_sweep
 from tests.support.images import write_domains
 from tests.support.runs import prepared_task
+from tests.support.simulation import simulated
 from tests.support.tables import LABELS, named_columns, write_table
 from uda_core import cache
 from uda_core.datasets.dataset import Dataset
@@ -128,3 +133,44 @@ def test_a_leak_is_remarked_on(train, tmp_path, monkeypatch):
     )
     (tmp_path / "odd.py").write_text(METHOD.format(keeps))
     assert "memory grows by" in train("--seeds", 3, method="odd.py").output
+
+
+def test_status_says_whether_the_sweep_is_running(tmp_path, shapes):
+    with simulated(tmp_path, shapes, {"method": "dan", "seeds": 2}) as simulation:
+        simulation.run(most_commits=1)
+        assert (
+            "It is running, and about 50% done. Its last result came" in uda_sweep("status", tmp_path).output
+        )
+    assert "It is not running" in uda_sweep("status", tmp_path).output
+
+
+def test_a_file_system_without_locks_is_named(train, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    finished = train()
+    assert finished.status == 2 and "has no locks" in finished.output
+
+
+def test_a_sweep_goes_on_when_its_terminal_is_closed(train, tmp_path):
+    ours, theirs = pty.openpty()
+    words = [
+        "train",
+        "--method",
+        "dan",
+        "--dataset",
+        "data",
+        "--tasks",
+        "a:b",
+        "--steps",
+        "4",
+        "--out",
+        "out",
+    ]
+    command = [sys.executable, "-c", "from sweeps.cli.app import main; main()", *words]
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, start_new_session=True) as process:
+        os.close(theirs)
+        assert os.read(ours, 1)
+        os.close(ours)
+    assert process.returncode == 0 and (tmp_path / "out/report.html").exists()

@@ -1,8 +1,10 @@
 import pytest
 
-from sweeps.execution.resources import Limits, Machines, allocate
+from sweeps.execution.forecast import runs_to_measure
+from sweeps.execution.resources import Allocation, Limits, Machines, allocate
 from sweeps.spaces.planning import make_plan
 from sweeps.spaces.schema import Space
+from tests.support.simulation import simulated
 from uda_core.errors import InputError
 
 GIB = 1 << 30
@@ -53,3 +55,15 @@ def test_measured_memory_decides_the_share_unless_the_user_does(allocation, peak
 def test_what_can_never_be_met_is_refused(allocation, machines, limits, message):
     with pytest.raises(InputError, match=message):
         allocation("lenet", machines, limits)
+
+
+def test_runs_that_share_a_gpu_are_no_faster_than_one():
+    assert Allocation(50, 1, runs_per_gpu=6).speed(TWO_GPUS) == 2
+    assert Allocation(50, 1).speed(LAPTOP) == 16
+
+
+def test_every_kind_of_arm_is_probed_on_a_gpu(tmp_path, shapes):
+    grid = {"method": ["dan", "dann", "mdd"], "proxy": [False, True], "lr": [0.1, 0.2]}
+    with simulated(tmp_path, shapes, {"grid": grid}) as simulation:
+        probed = runs_to_measure(simulation.coordinator, on_a_gpu=True)
+    assert len(probed) == len({(each.method.name, each.settings["proxy"]) for each in probed}) == 6

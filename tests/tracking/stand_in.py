@@ -139,9 +139,13 @@ class StandIn(ThreadingHTTPServer):
             for name, run in self.runs(given["project"], given["entity"]).items()
             if run.fields["groupName"] == json.loads(given["filters"])["group"]
         ]
-        return {
-            "project": {"runCount": len(edges), "runs": {"edges": edges, "pageInfo": {"hasNextPage": False}}}
+        start = int(given.get("cursor") or 0)
+        end = start + given["perPage"]
+        page = {
+            "edges": edges[start:end],
+            "pageInfo": {"hasNextPage": end < len(edges), "endCursor": str(end)},
         }
+        return {"project": {"runCount": len(edges), "runs": page}}
 
     def _find_view(self, given):
         wanted = (given["entityName"], given["name"], given["viewName"])

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.commands import TINY, uda_sweep
 from tests.support.images import picture, write_domains
+from tests.support.simulation import simulate
 from tests.tracking.reading import table
 
 GRID = """
@@ -111,3 +112,37 @@ def test_without_target_labels_there_are_only_scores(service, tmp_path):
     assert uda_sweep(*train, "--out", tmp_path / "out", "--wandb", "lab").status == 0
     assert_panels_name_logged_keys(service)
     assert not re.search("[Tt]arget.accuracy", service.views[0]["spec"])
+
+
+def test_a_view_that_the_client_cannot_read_is_replaced_and_not_doubled(search, service):
+    assert uda_sweep("publish", search, "--wandb", "lab").status == 0
+    spec = json.loads(service.views[0]["spec"])
+    spec["section"]["runSets"] = "not a list"
+    service.views[0]["spec"] = json.dumps(spec)
+    assert uda_sweep("publish", search, "--wandb", "lab").status == 0
+    assert_panels_name_logged_keys(service)
+
+
+def test_a_large_sweep_has_exact_means_and_is_listed_over_several_pages(shapes, service, tmp_path):
+    space = {"method": "mdd", "seeds": 102, "grid": {"gamma": [2, 4]}, "evaluations": 1}
+    record = simulate(
+        tmp_path / "out", shapes, space, lambda run, _: (run.seed % 7 + run.settings["gamma"]) / 36
+    )
+    assert uda_sweep("publish", record.folder, "--wandb", "lab").status == 0
+    assert_panels_name_logged_keys(service)
+    for bar in panels(service, "Bar Chart"):
+        (key,) = bar["metrics"]
+        drawn = {
+            run.config["series"]: run.summary[key]
+            for run in service.runs("lab").values()
+            if key in run.summary
+        }
+        expected = {
+            f"means of gamma={each}": fmean(seed % 7 + each for seed in range(102)) / 0.36 for each in (2, 4)
+        }
+        assert drawn == pytest.approx(expected)
+    assert layout(service)["runSets"][0]["sort"]["keys"][0]["key"]["name"] == "is_means.value"
+
+    service.requests.clear()
+    assert uda_sweep("publish", record.folder, "--wandb", "lab").status == 0
+    assert len(service.received("Runs")) == 2 and not service.received("UpsertBucket")

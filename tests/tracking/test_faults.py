@@ -133,3 +133,19 @@ def test_one_sender_at_a_time(search):
     with publishing(Project.parse("lab")) as publisher, publisher.following(Record(search)):
         finished = uda_sweep("publish", search, "--wandb", "lab")
     assert (finished.status, finished.output) == (2, f"error: {search} is already being sent to lab\n")
+
+
+def test_runs_that_an_outage_kept_from_starting_arrive_unaided(search, service, monkeypatch):
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "2")
+    seen = Counter()
+
+    def never_answer_a_runs_first_call(request):
+        if request.operation == "RunResumeStatus":
+            seen[name := request.body["variables"]["name"]] += 1
+            return seen[name] == 1 and service.closing.wait() and 503
+        return None
+
+    service.interfere = never_answer_a_runs_first_call
+    finished = uda_sweep("publish", search, "--wandb", "lab")
+    assert finished.status == 0, finished.output
+    assert_mirrors(service.runs("lab"), search)

@@ -15,12 +15,11 @@ from uda_core.inputs.rows import write_rows
 from uda_core.inputs.table import TableInput
 from uda_core.methods.registry import find_method
 from uda_core.settings import Settings, Value
-from uda_core.training.device import local_extractor
+from uda_core.training.device import CPU, local_extractor
 from uda_core.training.result import evenly_spaced
 from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
-CPU = torch.device("cpu")
 LABELS = np.arange(90) % 3
 # Not a whole number of rounds of the classes, so that rows confused with positions get wrong labels.
 IN_VALIDATION = np.arange(90) < 13

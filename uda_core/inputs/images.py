@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -95,7 +96,8 @@ class ImageInput(Input):
         log.info(f"{self.activity.format(self.backbone.name)} {reader.title}: {len(positions):,} images")
         # A reader of arrays loads them on first use. Do that now, or several threads would each do it.
         reader.content(positions[0])
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        # Not PyTorch's count of threads, which `ray attach` sets to one.
+        with ThreadPoolExecutor(cpu_count()) as pool:
             for start in tracked(reader.title, len(positions), BATCH):
                 batch = np.stack(list(pool.map(decode, positions[start : start + BATCH])))
                 if not unreadable:

@@ -1,7 +1,9 @@
 """A task as training sees it. Target labels are not part of it."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -44,6 +46,9 @@ class PreparedTask(Strict):
 class TaskData:
     """A prepared task's files, opened for one run."""
 
+    last_taken: ClassVar[float] = 0
+    """When any run in this process last took a batch, by the monotonic clock."""
+
     def __init__(
         self, task: PreparedTask, settings: Settings, *, holdout: bool, device: torch.device
     ) -> None:
@@ -81,6 +86,7 @@ class TaskData:
 
     def take(self, rows: Rows, positions: Sequence[int]) -> Tensor:
         """Rows on the run's device."""
+        TaskData.last_taken = time.monotonic()
         return upload(torch.from_numpy(rows.take(positions)), self.device)
 
     def in_order(self, rows: Rows, positions: Sequence[int]) -> Iterator[Tensor]:

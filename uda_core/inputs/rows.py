@@ -1,6 +1,7 @@
 """Prepared rows as memory-mapped Arrow files."""
 
 import math
+import mmap
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from uda_core.errors import InputError
 
 _CHUNK_BYTES = 32 << 20
+LARGE_BYTES = 1 << 30
 
 
 def write_rows(path: Path, rows: Iterable[NDArray[Any]], title: str = "") -> None:
@@ -35,8 +37,11 @@ class Rows:
 
     def __init__(self, path: Path) -> None:
         try:
-            table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
-        except pa.ArrowInvalid:
+            with path.open("rb") as file:
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._content = pa.py_buffer(self._map)
+            table = pa.ipc.open_file(self._content).read_all()
+        except ValueError:  # Arrow's errors are among these.
             raise InputError(f"{path} is damaged; delete it to have it made again") from None
         column = table.column(0)
         self.title: str = (table.schema.metadata or {}).get(b"title", b"").decode()
@@ -50,6 +55,20 @@ class Rows:
     def take(self, positions: Iterable[int]) -> NDArray[Any]:
         size = len(self._chunks[0])
         return np.array([self._chunks[position // size][position % size] for position in positions])
+
+    @property
+    def may_be_cold(self) -> bool:
+        """Whether it is so large that its rows may have to come from the disk each time."""
+        return len(self._map) > LARGE_BYTES
+
+    def prefetch(self, positions: Iterable[int]) -> None:
+        """Have the system read these rows, all at once and without waiting for them."""
+        size = len(self._chunks[0])
+        for row in (self._chunks[position // size][position % size] for position in positions):
+            start = row.ctypes.data - self._content.address
+            self._map.madvise(
+                mmap.MADV_WILLNEED, start - start % mmap.PAGESIZE, row.nbytes + start % mmap.PAGESIZE
+            )
 
     def first(self, count: int) -> NDArray[Any]:
         """A random sample, as rows are ordered by a hash of their content."""

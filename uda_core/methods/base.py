@@ -45,6 +45,7 @@ class Method(nn.Module, ABC, Generic[S]):
         # The training loop fills these in: the add-ons' losses, and then the optimisers.
         self.added_losses: list[Callable[[Batch, Objective], AddedLoss]] = []
         self.optimizers: list[torch.optim.Optimizer] = []
+        self.loss_scaler = torch.GradScaler(enabled=False)
 
     def make_bottleneck(self, inputs: int) -> nn.Module:
         return dense(inputs, self.width, batch_norm=True)
@@ -96,10 +97,11 @@ class Method(nn.Module, ABC, Generic[S]):
         trainable = [each for network in networks for each in network.parameters() if each.requires_grad]
         if networks and not trainable:
             return
-        loss.backward(inputs=trainable or None)
+        self.loss_scaler.scale(loss).backward(inputs=trainable or None)
         for optimizer in self.optimizers:
-            optimizer.step()
+            self.loss_scaler.step(optimizer)
             optimizer.zero_grad()
+        self.loss_scaler.update()
 
     def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Features G(x) and logits C(G(x))."""

@@ -24,17 +24,17 @@ _MODEL_FILES = (".bin", ".json", ".pth", ".safetensors")
 
 
 class Backbone(nn.Module):
-    """Turns a batch into `width` features. It may train in bf16, and is evaluated in fp32."""
+    """Turns a batch into `width` features. It may train in 16 bits, and is evaluated in fp32."""
 
     def __init__(self, network: nn.Module, width: int) -> None:
         super().__init__()
         self.network = network
         self.width = width
-        self.trains_in_bf16 = False
+        self.trains_in: torch.dtype | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        in_bf16 = self.trains_in_bf16 and self.training
-        with torch.autocast(inputs.device.type, torch.bfloat16) if in_bf16 else nullcontext():
+        is_short = self.trains_in and self.training
+        with torch.autocast(inputs.device.type, self.trains_in) if is_short else nullcontext():
             features: Tensor = self.network(inputs)
         return features.float()
 

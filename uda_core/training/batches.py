@@ -11,6 +11,8 @@ from uda_core.seeding import generator
 from uda_core.settings import Settings
 from uda_core.uploads import upload
 
+_STEPS_AHEAD = 4
+
 
 @lru_cache(maxsize=8)
 def _shuffled(rows: int, *stream: object) -> Tensor:
@@ -32,14 +34,24 @@ def weighted_rows(cumulative_weights: Tensor, size: int, *stream: object) -> Ten
     return torch.searchsorted(cumulative_weights, draws)
 
 
-def draw_batch(data: TaskData, settings: Settings, seed: int, step: int) -> tuple[Batch, torch.Generator]:
-    """The step's batch, and the random stream that augmented it, for add-ons to go on with."""
-    stream, augment = (seed, data.task.name), data.task.input.augment
+def _batch_rows(data: TaskData, settings: Settings, seed: int, step: int) -> tuple[Tensor, Tensor]:
+    """Positions among the source's training rows, and among the target's."""
+    stream = (seed, data.task.name)
     if data.cumulative_weights is None:
         source_rows = sample_rows(len(data.training_rows), settings.batch_size, step, *stream, "source")
     else:
         source_rows = weighted_rows(data.cumulative_weights, settings.batch_size, step, *stream, "source")
-    target_rows = sample_rows(len(data.target), settings.batch_size, step, *stream, "target")
+    return source_rows, sample_rows(len(data.target), settings.batch_size, step, *stream, "target")
+
+
+def draw_batch(data: TaskData, settings: Settings, seed: int, step: int) -> tuple[Batch, torch.Generator]:
+    """The step's batch, and the random stream that augmented it, for add-ons to go on with."""
+    stream, augment = (seed, data.task.name), data.task.input.augment
+    if data.source.may_be_cold or data.target.may_be_cold:
+        source_rows, target_rows = _batch_rows(data, settings, seed, step + _STEPS_AHEAD)
+        data.source.prefetch(data.training_rows[source_rows].tolist())
+        data.target.prefetch(target_rows.tolist())
+    source_rows, target_rows = _batch_rows(data, settings, seed, step)
     in_source = data.training_rows[source_rows]
     random = generator(*stream, "crops", step)
     batch = Batch(

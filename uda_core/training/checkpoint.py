@@ -14,11 +14,15 @@ def method_state(method: Method[Any], *, with_optimizers: bool) -> dict[str, Ten
     for number, optimizer in enumerate(method.optimizers if with_optimizers else ()):
         for parameter, slots in optimizer.state.items():
             state |= {f"optimizer/{number}/{names[parameter]}/{slot}": value for slot, value in slots.items()}
+    if scaler := method.loss_scaler.state_dict():
+        state |= {f"loss_scaler/{name}": torch.tensor(scaler[name]) for name in ("scale", "_growth_tracker")}
     return state
 
 
 def load_method_state(method: Method[Any], state: dict[str, Tensor]) -> None:
     method.load_state_dict(section(state, "model"))
+    scaler = {name: value.item() for name, value in section(state, "loss_scaler").items()}
+    method.loss_scaler.load_state_dict(method.loss_scaler.state_dict() | scaler)
     for key, value in section(state, "optimizer").items():
         number, name, slot = key.split("/")
         parameter = method.get_parameter(name)

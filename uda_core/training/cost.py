@@ -1,9 +1,10 @@
 """What a run will cost, from a few real steps."""
 
+import gc
+import math
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -21,18 +22,29 @@ class Cost:
     step_seconds: float
     checkpoint_bytes: int
     gpu_memory: tuple[int, int] | None
-    """Bytes that a step took at its peak, and bytes that the GPU has."""
+    """Bytes that a step took at its peak, and bytes that other programs leave free."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only PyTorch's own allocator raises OutOfMemoryError; CUDA and its libraries have other words."""
+    return any(sign in str(error) for sign in ("out of memory", "_ALLOC_FAILED"))
 
 
 def measure_costs(specs: Sequence[RunSpec], device: torch.device) -> list[Cost]:
-    """A run that raises is left out. It will raise again when it trains, and be recorded then."""
+    """A run that raises is left out, and recorded when it trains. One that is out of memory needs it all."""
     costs, hook = [], sys.breakpointhook
     # A user's breakpoint is meant for the real run.
     sys.breakpointhook = lambda *_, **__: None
     try:
         for spec in specs:
-            with suppress(Exception, SystemExit):
+            try:
                 costs.append(_measure(spec, device))
+            except (Exception, SystemExit) as error:
+                if is_out_of_memory(error):
+                    costs.append(Cost(math.nan, 0, (1, 1)))
+            # A method and its add-ons refer to each other, and would hold their memory through the next.
+            if device.type != "cpu":
+                gc.collect()
     finally:
         sys.breakpointhook = hook
     return costs
@@ -55,7 +67,7 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     started = time.perf_counter()
     steps = trainer.advance(1 + _TIMED_STEPS, seconds=1).step - 1
     seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
-    memory = (
-        (torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]) if device.type == "cuda" else None
-    )
+    memory = None
+    if device.type == "cuda":
+        memory = torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
     return Cost(seconds, len(trainer.checkpoint()), memory)

@@ -16,7 +16,7 @@ def speed_up_process() -> None:
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    if torch.cpu.get_capabilities().get("cpu_name", "").startswith("AMD") and not torch.cuda.is_available():
+    if torch.cpu.get_capabilities().get("cpu_name", "").startswith("AMD") and not torch.cuda.device_count():
         # Here oneDNN multiplies matrices twice as fast as MKL, and this switch selects it. The switch only
         # allows bf16: oneDNN takes that up on Intel's AMX, and on these processors stays in fp32.
         torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]

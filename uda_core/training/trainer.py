@@ -18,7 +18,7 @@ from uda_core.seeding import seed_torch
 from uda_core.training import evaluation
 from uda_core.training.batches import draw_batch
 from uda_core.training.checkpoint import load_method_state, method_state, section
-from uda_core.training.device import has_fast_bf16
+from uda_core.training.device import short_floats
 from uda_core.training.result import Evaluation, Result
 from uda_core.training.run import RunSpec
 
@@ -32,6 +32,9 @@ class Trainer:
     def __init__(self, spec: RunSpec, device: torch.device) -> None:
         method_class, task = spec.method.load(), spec.task
         self.spec = spec
+        # Seeding, waiting and counting memory all go by the current device.
+        if device.index is not None:
+            torch.get_device_module(device).set_device(device)
         self.settings = run_settings_class(method_class).parse(spec.settings)
         self.data = data = TaskData(task, self.settings, holdout=spec.holdout, device=device)
         self.step = 0
@@ -48,13 +51,21 @@ class Trainer:
         self.method.optimizers = self.method.make_optimizers()
         for group in (group for each in self.method.optimizers for group in each.param_groups):
             group.setdefault("lr_ratio", group["lr"] / self.settings.lr)
-        if self.settings.bf16 and has_fast_bf16(device):
-            for layer in self.method.modules():
-                if isinstance(layer, Backbone):
-                    layer.trains_in_bf16 = not isinstance(layer.network, nn.Identity)
-                # On a GPU the heads cost next to nothing.
-                elif isinstance(layer, Hidden) and device.type == "cpu":
-                    layer.may_use_bf16 = True
+        if self.settings.bf16 and not isinstance(backbone.network, nn.Identity):
+            self._shorten_backbones(short_floats(device))
+        # On a GPU the heads cost next to nothing.
+        if self.settings.bf16 and device.type == "cpu" and short_floats(device) == torch.bfloat16:
+            for layer in (each for each in self.method.modules() if isinstance(each, Hidden)):
+                layer.may_use_bf16 = True
+
+    def _shorten_backbones(self, floats: torch.dtype | None) -> None:
+        if floats == torch.float16:
+            # Small gradients vanish in fp16 unless `descend` scales the loss. A user's step may skip that.
+            if self.spec.method.own:
+                return
+            self.method.loss_scaler = torch.GradScaler(self.data.device.type)
+        for layer in (each for each in self.method.modules() if isinstance(each, Backbone)):
+            layer.trains_in = floats
 
     @property
     def next_evaluation(self) -> int:
@@ -124,8 +135,7 @@ class Trainer:
                 break
             if self.step % _STEPS_BETWEEN_CHECKS == 0 and not self._losses_are_finite():
                 break
-        if self.data.device.type == "cuda":
-            torch.cuda.synchronize()
+        torch.get_device_module(self.data.device).synchronize()
         return (time.perf_counter() - started) / (self.step - first)
 
     def _take_step(self) -> None:

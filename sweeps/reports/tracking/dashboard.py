@@ -4,10 +4,21 @@ import re
 
 import wandb_workspaces.reports.v2.interface as wr
 import wandb_workspaces.workspaces as ws
+from pydantic import ValidationError
 from wandb_workspaces.reports.v2.internal import GroupArea
+from wandb_workspaces.workspaces._api import get_view_dict
 
 from sweeps.reports.tables import measure_name
-from sweeps.reports.tracking.contents import ACCURACY, SCORE, Contents, final, group_name, on_task
+from sweeps.reports.tracking.contents import (
+    ACCURACY,
+    MOST_RUNS_AVERAGED,
+    SCORE,
+    Contents,
+    final,
+    group_name,
+    mean_of,
+    on_task,
+)
 from sweeps.reports.tracking.project import Project
 from sweeps.spaces.definition import Arm
 from sweeps.spaces.plan import Plan
@@ -20,10 +31,14 @@ def save_dashboard(contents: Contents, app_url: str, project: Project) -> str:
     sweep = contents.record.header.id
     try:
         view = ws.Workspace.from_url(f"{app_url}/{project}?nw={sweep}")
-    except ValueError:
+    except ValueError as error:
+        is_missing = not isinstance(error, ValidationError) and "not found" in str(error)
         view = _empty_view(contents, project)
         # There is no public way to choose the name, and a random one would add a view each time.
         view._internal_name = f"nw-{sweep}-v"
+        if not is_missing:
+            # The page has saved something that the client cannot read, so this takes its place.
+            view._internal_id = get_view_dict(view.entity, view.project, sweep)["id"]
     view.sections = _sections(contents)
     return str(view.save().url)
 
@@ -41,7 +56,10 @@ def _empty_view(contents: Contents, project: Project) -> ws.Workspace:
         runset_settings=ws.RunsetSettings(
             filters=[ws.Metric("Group") == group_name(contents.record)],
             groupby=[ws.Config(_SERIES)],
-            order=[ws.Ordering(ws.Config("in_table"), ascending=False)],
+            # Panels take the first runs, and a setting is sorted by its value.
+            order=[
+                ws.Ordering(ws.Config(f"{key}.value"), ascending=False) for key in ("is_means", "in_table")
+            ],
         ),
     )
 
@@ -49,19 +67,24 @@ def _empty_view(contents: Contents, project: Project) -> ws.Workspace:
 def _sections(contents: Contents) -> list[ws.Section]:
     plan = contents.record.plan
     measure = ACCURACY if contents.comparison.measures_accuracy else SCORE
-    overall = _bars(final(measure), f"{_title(measure, plan)} at the last step, over all tasks", "none")
+    overall = _bars(
+        (mean_of if contents.is_large else final)(measure),
+        f"{_title(measure, plan)} at the last step, over all tasks",
+        "none",
+    )
     sections = [_section("Comparison", [wr.MarkdownPanel(markdown=contents.table), overall], columns=2)]
     sections += [_search_section(arm, contents) for arm in plan.searched_arms]
-    sections += [_task_section(task, plan) for task in range(len(plan.tasks))]
-    terms: list[wr.PanelTypes] = [_curves(f"train/{term}", term) for term in contents.terms]
+    sections += [_task_section(task, contents) for task in range(len(plan.tasks))]
+    terms: list[wr.PanelTypes] = [_curves(f"train/{term}", term, contents) for term in contents.terms]
     return [*sections, _section("Losses and diagnostics, over all tasks", terms)]
 
 
-def _task_section(task: int, plan: Plan) -> ws.Section:
+def _task_section(task: int, contents: Contents) -> ws.Section:
+    plan = contents.record.plan
     measures = (ACCURACY, SCORE) if plan.tasks[task].labelled else (SCORE,)
-    curves = [_curves(on_task(measure, plan, task), _title(measure, plan)) for measure in measures]
-    headline = measures[0]
-    bars = _bars(on_task(final(headline), plan, task), f"{_title(headline, plan)} at the last step", "stddev")
+    curves = [_curves(on_task(measure, plan, task), _title(measure, plan), contents) for measure in measures]
+    key = (mean_of if contents.is_large else final)(measures[0])
+    bars = _bars(on_task(key, plan, task), f"{_title(measures[0], plan)} at the last step", "stddev")
     return _section(plan.tasks[task].name, [*curves, bars])
 
 
@@ -93,9 +116,9 @@ def _section(name: str, panels: list[wr.PanelTypes], columns: int = 3) -> ws.Sec
     )
 
 
-def _curves(key: str, title: str) -> wr.LinePlot:
+def _curves(key: str, title: str, contents: Contents) -> wr.LinePlot:
     return wr.LinePlot(
-        title=title,
+        title=f"{title}, from only {MOST_RUNS_AVERAGED} runs" if contents.is_large else title,
         y=[key],
         title_x="training step",
         groupby=_SERIES,

@@ -13,7 +13,7 @@ from wandb.errors import AuthenticationError
 from wandb.sdk.lib import wbauth
 
 from sweeps.record.store import Record
-from sweeps.reports.tracking.contents import REVISION, Contents, Revisions, TrackedRun, group_name
+from sweeps.reports.tracking.contents import REVISION, Contents, Revisions, Tracked, group_name
 from sweeps.reports.tracking.dashboard import save_dashboard
 from sweeps.reports.tracking.project import Project
 from sweeps.reports.tracking.upload import uploaded
@@ -67,7 +67,7 @@ class Service:
         except ValueError:  # There is no such project yet.
             return {}
 
-    def send(self, run: TrackedRun) -> None:
+    def send(self, run: Tracked) -> None:
         with uploaded(run, self._project):
             pass
 
@@ -90,8 +90,8 @@ class Files:
             for path in self.folder(record).glob(f"*/{REVISION}")
         }
 
-    def send(self, run: TrackedRun) -> None:
-        folder = self.folder(run.result.record) / f"offline-run-{run.id}"
+    def send(self, run: Tracked) -> None:
+        folder = self.folder(run.record) / f"offline-run-{run.id}"
         with uploaded(run, self._project) as log:
             # With the old folder goes the mark that `wandb sync` left on it.
             shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
 
+import wandb
+
 from sweeps.record.store import Record
 from sweeps.reports.tracking.contents import DASHBOARD, Contents, Revisions
 from sweeps.reports.tracking.destinations import Files, Service
@@ -44,13 +46,14 @@ class Sender:
         """The client can lose data without raising, so go on until all is held or nothing is gained."""
         with self._surviving_trouble():
             contents = Contents(Record(self._folder))
-            before = math.inf
-            while (behind := self._ask_what_is_held(contents)) < before:
+            counts = [math.inf, math.inf]
+            # One pass may be lost to an outage that has ended since.
+            while (behind := self._ask_what_is_held(contents)) < counts[-2]:
                 self._dashboard_due = -math.inf
                 self._send(contents)
                 if not behind:
                     return
-                before = behind
+                counts.append(behind)
 
     def _ask_what_is_held(self, contents: Contents) -> int:
         """Returns how many runs are behind."""
@@ -68,6 +71,9 @@ class Sender:
                     sending.result()
                     self._note({runs[sending].id: runs[sending].revision})
                 self._renew_dashboard(contents)
+        if any(sending.exception() for sending in runs):
+            # A run that failed to start keeps its id "in use" for as long as the client's service lives.
+            wandb.teardown()
         self._renew_dashboard(contents)
 
     def _renew_dashboard(self, contents: Contents) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import wandb
 
-from sweeps.reports.tracking.contents import REVISION, TrackedRun, group_name
+from sweeps.reports.tracking.contents import REVISION, Tracked, group_name
 from sweeps.reports.tracking.project import Project
 
 _LONGEST_NAME, _LONGEST_JOB_TYPE = 128, 64
 
 
 @contextmanager
-def uploaded(run: TrackedRun, project: Project) -> Iterator[Path]:
+def uploaded(run: Tracked, project: Project) -> Iterator[Path]:
     """Add to a W&B run whatever it lacks, and close it. Yields the client's own log of that."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         tracked = wandb.init(
@@ -22,8 +22,8 @@ def uploaded(run: TrackedRun, project: Project) -> Iterator[Path]:
             project=project.name,
             id=run.id,
             name=run.name[:_LONGEST_NAME],
-            group=group_name(run.result.record),
-            job_type=run.result.candidate.arm[:_LONGEST_JOB_TYPE],
+            group=group_name(run.record),
+            job_type=run.job_type[:_LONGEST_JOB_TYPE],
             tags=run.tags,
             config=run.config,
             dir=scratch,
@@ -38,7 +38,7 @@ def uploaded(run: TrackedRun, project: Project) -> Iterator[Path]:
             # The revision goes last: it vouches for all that came before.
             tracked.summary.update(run.summary() | {REVISION: run.revision})
         finally:
-            tracked.finish(exit_code=int(run.result.status in ("failed", "diverged")))
+            tracked.finish(exit_code=int(run.has_failed))
         yield Path(tracked.settings.sync_file)
 
 
