@@ -44,7 +44,7 @@ def write_predictions(
             parquet.write_table(predictions, scratch)
     console.print(f"{counted(len(predictions), 'prediction')} in {out}")
     if unfamiliar := predictions["unfamiliar"].to_pylist().count(True):
-        console.print(f"Marked as unfamiliar, for resembling no class of the source: {unfamiliar:,}")
+        console.print(f"Marked as unfamiliar, for being least like the source: {unfamiliar:,}")
 
 
 def _as_csv(predictions: pa.Table) -> str:

@@ -14,7 +14,7 @@ from rich.console import Console
 
 
 class _Lasting:
-    """Standard output, which goes nowhere once its terminal is closed, so that a disowned sweep goes on."""
+    """A stream that goes nowhere once its terminal is closed, so that a disowned sweep goes on."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -30,8 +30,7 @@ class _Lasting:
             if error.errno != errno.EIO:
                 raise
             with Path(os.devnull).open("w") as nowhere:
-                for number in (1, 2):
-                    os.dup2(nowhere.fileno(), number)
+                os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
 # The real stream, because Ray Tune's printing is redirected while it runs. Users' names are never markup.
@@ -89,6 +88,8 @@ class _Notes(logging.Handler):
 
 def set_up_process() -> None:
     """For a process of our own: print what our packages log, such as downloads and preparation."""
+    if sys.stderr.isatty():
+        sys.stderr = _Lasting(sys.stderr)
     # Downloading weights is no reason to tell the hub about this machine.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     for package in ("uda_core", "sweeps"):
