@@ -40,6 +40,7 @@ available_node_types:
     # Keep these in step with InstanceType.
     resources: {CPU: 8, GPU: 1}
     min_workers: 0
+    priority: 2
     node_config: &worker
       InstanceType: g5.2xlarge
       InstanceInitiatedShutdownBehavior: terminate
@@ -68,11 +69,13 @@ available_node_types:
               shutdown -h now
 
   # For when EC2 has no spot capacity of the first kind. Each has one GPU of 24 GB too.
+  # Ray goes by priority only among types whose resources are the same.
   gpu_l4:
+    priority: 1
     resources: {CPU: 8, GPU: 1}
     node_config: {<<: *worker, InstanceType: g6.2xlarge}
   gpu_large:
-    resources: {CPU: 16, GPU: 1}
+    resources: {CPU: 8, GPU: 1}
     node_config: {<<: *worker, InstanceType: g5.4xlarge}
 
 # Not the whole folder: Ray reads every file under a mount to hash it, even those that rsync excludes.

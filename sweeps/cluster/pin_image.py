@@ -11,7 +11,7 @@ from typing import Any
 
 import boto3  # type: ignore[import-untyped]
 
-from uda_core.files import replacing
+from sweeps.cluster.launcher_file import rewrite
 
 
 def _image_of_head(config: dict[str, Any]) -> str:
@@ -30,17 +30,13 @@ def _image_of_head(config: dict[str, Any]) -> str:
 
 
 def pin_image(path: Path) -> None:
-    """Rewrite the configuration that `ray up` left on the head. It is JSON, despite its name."""
     config = json.loads(path.read_text())
     nodes = {name: node_type["node_config"] for name, node_type in config["available_node_types"].items()}
     named, image = nodes[config["head_node_type"]]["ImageId"], _image_of_head(config)
     for node in nodes.values():
         if node.get("ImageId") == named:
             node["ImageId"] = image
-    # A running autoscaler rereads the file every few seconds.
-    with replacing(path) as scratch:
-        scratch.touch(mode=0o600)
-        scratch.write_text(json.dumps(config))
+    rewrite(path, config)
 
 
 if __name__ == "__main__":

@@ -32,19 +32,18 @@ def _allow(actions: list[str], resources: object, **conditions: dict[str, str]) 
 
 
 def head_rights() -> list[dict[str, Any]]:
-    """To start instances for these clusters, and to tag and end those alone."""
-    ours = {"aws:ResourceTag/ray-cluster-name": f"{_NAME}*"}
+    """To start instances for these clusters, and to tag and end their workers alone."""
+    workers = {"aws:ResourceTag/ray-cluster-name": f"{_NAME}*", "aws:ResourceTag/ray-node-type": "worker"}
     parts = [f"arn:aws:ec2:*:*:{each}/*" for each in (*_PARTS, "spot-instances-request")]
     return [
         _allow(["ec2:DescribeInstances", "ec2:DescribeInstanceTypes"], "*"),
         _allow(["ec2:RunInstances"], parts),
         _allow(["ec2:RunInstances"], _INSTANCES, StringLike={"aws:RequestTag/ray-cluster-name": f"{_NAME}*"}),
         _allow(["ec2:CreateTags"], "*", StringEquals={"ec2:CreateAction": "RunInstances"}),
-        _allow(["ec2:CreateTags", "ec2:StartInstances", "ec2:StopInstances"], _INSTANCES, StringLike=ours),
         _allow(
-            ["ec2:TerminateInstances"],
+            ["ec2:CreateTags", "ec2:StartInstances", "ec2:StopInstances", "ec2:TerminateInstances"],
             _INSTANCES,
-            StringLike=ours | {"aws:ResourceTag/ray-node-type": "worker"},
+            StringLike=workers,
         ),
         _allow(
             ["iam:CreateServiceLinkedRole"], "*", StringEquals={"iam:AWSServiceName": "spot.amazonaws.com"}
@@ -91,11 +90,17 @@ def billed_heads(region: str) -> Iterator[str]:
 
 def set_up(path: Path) -> None:
     config = yaml.safe_load(path.read_bytes())
-    make_profile(config["available_node_types"]["head"]["node_config"]["IamInstanceProfile"]["Name"])
     name_cluster(path)
     print(f"The cluster is called {yaml.safe_load(path.read_bytes())['cluster_name']}.")
     for line in billed_heads(config["provider"]["region"]):
         print(line)
+    role = config["available_node_types"]["head"]["node_config"]["IamInstanceProfile"]["Name"]
+    try:
+        make_profile(role)
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "AccessDenied":
+            raise
+        print(f"You may not make the role {role}. Someone who may must run this once for the account.")
 
 
 if __name__ == "__main__":

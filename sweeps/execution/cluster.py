@@ -1,19 +1,21 @@
 """What the Ray cluster has, what it can grow to, and work that needs one of its GPUs before training."""
 
 import logging
-import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import ray
 import yaml
 from numpy.typing import NDArray
 from ray.autoscaler.v2.sdk import get_cluster_status
+from ray.exceptions import RpcError
 
+from sweeps.cluster.launcher_file import launcher_file
+from sweeps.cluster.launches import FailedLaunches
 from sweeps.execution.resources import Machines, has_gpus
 from sweeps.execution.shipping import DriverCache
 from sweeps.execution.startup import PRIVATE
+from sweeps.execution.watchdog import stopped_if_stuck
 from uda_core.errors import InputError
 from uda_core.inputs.base import Extractor, Input
 from uda_core.training.cost import Cost, measure_costs
@@ -23,9 +25,6 @@ from uda_core.training.run import RunSpec
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 10
-_QUOTA_ERRORS = ("MaxSpotInstanceCountExceeded", "VcpuLimitExceeded")
-# The end of a message may name a zone or a request.
-_TELLING_CHARACTERS = 80
 Result = TypeVar("Result")
 
 
@@ -39,7 +38,7 @@ def present_machines() -> list[Machines]:
 
 def _launcher_config() -> dict[str, Any] | None:
     """Of `ray up`'s autoscaler in a cloud. Ray has no call for it, but leaves it on the head."""
-    path = Path("~/ray_bootstrap_config.yaml").expanduser()
+    path = launcher_file()
     if PRIVATE in ray.cluster_resources() or not path.exists():
         return None
     config: dict[str, Any] = yaml.safe_load(path.read_bytes())
@@ -52,7 +51,10 @@ def _launcher_machines() -> list[Machines]:
     if not (config := _launcher_config()):
         return []
     found, left = [], config["max_workers"]
-    for name, kind in config["available_node_types"].items():
+    gpus_first = sorted(
+        config["available_node_types"].items(), key=lambda each: not each[1]["resources"].get("GPU")
+    )
+    for name, kind in gpus_first:
         count = min(kind["max_workers"], left)
         left -= count
         found.append(_machines(kind["resources"], count + int(name == config["head_node_type"])))
@@ -70,39 +72,26 @@ def may_grow_unforeseen() -> bool:
 
 def remind_of_the_bill() -> None:
     if _launcher_config():
-        log.warning(
-            "the cluster is idle now. Its workers end by themselves, but the head is billed until `ray down`"
-        )
+        log.warning("idle workers end by themselves, but the cluster's head is billed until `ray down`")
 
 
-class FailedLaunches:
-    """Passes on why the cloud will not start workers, which Ray only writes to a log."""
+def failed_launches() -> FailedLaunches | None:
+    return FailedLaunches(launcher_file(), _is_a_node_starting) if _launcher_config() else None
 
-    def __init__(self) -> None:
-        self._since, self._next_look = int(time.time()), 0.0
-        self._told: set[tuple[str, str]] = set()
 
-    def report(self, *, is_stuck: bool) -> None:
-        """`is_stuck` says that no worker is up. A quota then ends the sweep, as waiting cannot mend it."""
-        if time.monotonic() < self._next_look or not _launcher_config():
-            return
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
-        status = get_cluster_status(ray.get_runtime_context().gcs_address)
-        for failure in (each for each in status.failed_launches if (each.failed_ts_s or 0) >= self._since):
-            cause = " ".join((failure.details or "no reason is given").split())
-            is_starting = status.pending_nodes or status.pending_launches
-            if is_stuck and not is_starting and any(code in cause for code in _QUOTA_ERRORS):
-                raise InputError(f"the account's EC2 quota allows no {failure.instance_type_name}: {cause}")
-            if (key := (failure.ray_node_type_name, cause[:_TELLING_CHARACTERS])) not in self._told:
-                self._told.add(key)
-                log.warning(f"no {failure.instance_type_name} could be started, so others are tried: {cause}")
+def _is_a_node_starting() -> bool:
+    try:
+        return bool(get_cluster_status(ray.get_runtime_context().gcs_address).pending_nodes)
+    except RpcError:  # Not knowing is no reason to end a sweep.
+        return True
 
 
 def _wait_for(work: "ray.ObjectRef[Result]") -> Result:
     """Work that needs a GPU, which the autoscaler may first have to start."""
-    launches = FailedLaunches()
+    launches = failed_launches()
     while not ray.wait([work], timeout=_SECONDS_BETWEEN_LOOKS)[0]:
-        launches.report(is_stuck=not has_gpus(present_machines()))
+        if launches:
+            launches.report(is_stuck=not has_gpus(present_machines()))
     try:
         return ray.get(work)
     except InputError as error:  # Ray's version of it holds a whole traceback.
@@ -119,7 +108,8 @@ def announce_wait_for_gpu() -> None:
 def _costs_on_a_gpu(specs: Sequence[RunSpec], driver_cache: DriverCache) -> list[Cost]:
     configure_process(threads=1)
     driver_cache.fetch(name for spec in specs for name in spec.task.files)
-    return measure_costs(specs, granted_gpu())
+    with stopped_if_stuck():
+        return measure_costs(specs, granted_gpu())
 
 
 def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:

@@ -19,6 +19,7 @@ from sweeps.execution.resources import (
     local_cores,
 )
 from sweeps.execution.startup import local_ray
+from sweeps.execution.watchdog import stopped_if_stuck
 from sweeps.execution.worker import do_job
 from sweeps.spaces.plan import Plan
 from sweeps.spaces.runs import Planned, Prepared, prepare_plan
@@ -62,7 +63,7 @@ def prepare_data(planned: Planned, limits: Limits) -> Prepared:
 def run_here(coordinator: Coordinator, emit: Observer) -> None:
     machines = _this_machine()
     allocation = allocate(coordinator.record.plan, Limits(max_concurrent=1), machines)
-    emit(_starting(coordinator, allocation, machines, costs=None))
+    emit(_starting(coordinator, allocation, machines, _costs_here(coordinator, allocation)))
     run_inline(coordinator, allocation.threads)
 
 
@@ -73,17 +74,29 @@ def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None
         from sweeps.execution.cluster import costs_on_a_gpu, possible_machines, remind_of_the_bill
         from sweeps.execution.tuner import run_on_tune
 
-        machines = possible_machines()
-        costs = costs_on_a_gpu(runs_to_measure(coordinator, on_a_gpu=True)) if has_gpus(machines) else None
-        memory = max(
-            filter(None, (cost.gpu_memory for cost in costs or ())),
-            key=lambda each: each[0] / each[1],
-            default=None,
-        )
-        allocation = allocate(coordinator.record.plan, limits, machines, memory)
-        emit(_starting(coordinator, allocation, machines, costs))
-        run_on_tune(coordinator, allocation)
-        remind_of_the_bill()
+        try:
+            machines = possible_machines()
+            if has_gpus(machines):
+                costs = costs_on_a_gpu(runs_to_measure(coordinator, on_a_gpu=True))
+                allocation = allocate(coordinator.record.plan, limits, machines, _most_memory(costs))
+            else:
+                allocation = allocate(coordinator.record.plan, limits, machines)
+                with stopped_if_stuck():
+                    costs = _costs_here(coordinator, allocation)
+            emit(_starting(coordinator, allocation, machines, costs))
+            run_on_tune(coordinator, allocation)
+        finally:
+            remind_of_the_bill()
+
+
+def _most_memory(costs: list[Cost]) -> tuple[int, int] | None:
+    measured = filter(None, (cost.gpu_memory for cost in costs))
+    return max(measured, key=lambda each: each[0] / each[1], default=None)
+
+
+def _costs_here(coordinator: Coordinator, allocation: Allocation) -> list[Cost]:
+    configure_process(min(allocation.threads, local_cores()))
+    return measure_costs(runs_to_measure(coordinator), best_device())
 
 
 def _this_machine() -> list[Machines]:
@@ -91,12 +104,8 @@ def _this_machine() -> list[Machines]:
 
 
 def _starting(
-    coordinator: Coordinator, allocation: Allocation, machines: list[Machines], costs: list[Cost] | None
+    coordinator: Coordinator, allocation: Allocation, machines: list[Machines], costs: list[Cost]
 ) -> TrainingStarted:
-    """Without `costs` from a worker, they are measured in this process."""
-    if costs is None:
-        configure_process(min(allocation.threads, local_cores()))
-        costs = measure_costs(runs_to_measure(coordinator), best_device())
     expected = forecast(coordinator, costs, allocation.places(machines), allocation.speed(machines))
     return TrainingStarted(allocation.describe(machines), expected)
 

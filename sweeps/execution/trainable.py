@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import torch
 from ray import tune
 
-from sweeps.execution.watchdog import stopped_if_stuck
+from sweeps.execution.watchdog import however_long, stopped_if_stuck
 from sweeps.execution.worker import Failure, do_job
 from uda_core.errors import InputError
 from uda_core.selection.scores import SCORES
@@ -59,7 +59,7 @@ class UdaTrainable(tune.Trainable):
         torch.cuda.empty_cache()
         if "job" in config:
             job, driver_cache = config["job"].take()
-            self._messages = do_job(job, find_device, driver_cache.fetch)
+            self._messages = do_job(job, find_device, however_long()(driver_cache.fetch))
             return
         run: RunSpec = config["run"]
         settings = {name: value for name, value in config.items() if name != "run"}

@@ -14,7 +14,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from sweeps.execution.cluster import FailedLaunches, may_grow_unforeseen, possible_machines, present_machines
+from sweeps.execution.cluster import failed_launches, may_grow_unforeseen, possible_machines, present_machines
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation
 from sweeps.execution.shipping import DriverCache
@@ -64,7 +64,7 @@ class _Trials:
         self._possible_places: int | None = None
         self._spare = int(may_grow_unforeseen())
         self._next_look = 0.0
-        self._launches = FailedLaunches()
+        self._launches = failed_launches()
 
     def __getstate__(self) -> None:
         """Tune pickles its searcher and scheduler for `Tuner.restore`. We resume from the record."""
@@ -92,7 +92,7 @@ class _Trials:
     def _look_at_cluster(self) -> None:
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         places, possible = map(self.allocation.places, (present_machines(), possible_machines()))
-        if places < possible:
+        if self._launches and places < possible:
             try:
                 self._launches.report(is_stuck=not places)
             except InputError as error:

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,10 +10,21 @@ from uda_core.inputs.prepared import TaskData
 
 STUCK_SECONDS: float = 20 * 60
 _LOOKS = 20
+_excused = threading.Event()
 
 
 def _give_up(*_: object) -> None:
     raise TimeoutError(f"the run hung at the line above, taking no batch for {STUCK_SECONDS / 60:.0f} min")
+
+
+@contextmanager
+def however_long() -> Iterator[None]:
+    """For a wait that is no hang, such as for a large copy of the data."""
+    _excused.set()
+    try:
+        yield
+    finally:
+        _excused.clear()
 
 
 @contextmanager
@@ -24,14 +34,10 @@ def stopped_if_stuck() -> Iterator[None]:
 
     def watch() -> None:
         seen, idle = TaskData.last_taken, 0
-        started = time.monotonic()
         while not over.wait(STUCK_SECONDS / _LOOKS):
-            idle = idle + 1 if seen == TaskData.last_taken else 0
+            idle = idle + 1 if seen == TaskData.last_taken and not _excused.is_set() else 0
             seen = TaskData.last_taken
-            # Before its first batch, a run may be waiting for a large copy of the data.
-            if seen < started:
-                idle = 0
-            elif idle == _LOOKS:
+            if idle == _LOOKS:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGALRM)
             elif idle == 2 * _LOOKS:
                 os._exit(1)

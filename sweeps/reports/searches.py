@@ -8,6 +8,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from sweeps.record.store import Record
+from sweeps.reports.ranges import search_answer
 from sweeps.reports.results import Results
 from sweeps.reports.standings import CandidateResult, candidate_result
 from sweeps.search.study import distributions, standing, trials
@@ -35,6 +36,7 @@ class SearchSummary:
     def __init__(self, results: Results, arm: Arm) -> None:
         record, plan = results.record, results.plan
         self.plan, self.arm = plan, arm
+        self.answer = search_answer(record, arm)
         self.rungs = plan.rung_steps(arm)
         self.contenders = [candidate_result(results, each) for each in record.contenders(arm)]
         self.tried = [each for each in self.contenders if each.candidate.proposed]

@@ -15,6 +15,7 @@ from sweeps.record.schema import LOCK
 from sweeps.record.store import Record
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.effects import Effects
+from sweeps.reports.ranges import search_answer
 from sweeps.reports.remarks import remarks
 from sweeps.reports.results import Results
 from sweeps.reports.standings import (
@@ -209,6 +210,10 @@ def _show_winner(results: Results) -> None:
         show(_candidate_table(plan, reruns))
     for note in partly_labelled(results):
         console.print(note, style="dim")
+    if answer := search_answer(record, plan.arms[0]):
+        console.print(f"\nBy {plan.score}, allowing for the luck of a run:", style="bold")
+        for line in answer:
+            console.print(f"  {line}")
     console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
 
 

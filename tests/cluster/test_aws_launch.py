@@ -191,6 +191,16 @@ def test_setting_up_twice_gives_each_person_one_name_of_their_own(cluster, tmp_p
     assert cluster.head.id in capsys.readouterr().out
 
 
+def test_a_colleague_who_may_not_make_roles_still_gets_a_name(cluster, tmp_path, monkeypatch, capsys):
+    def refuse(_):
+        raise set_up.ClientError({"Error": {"Code": "AccessDenied"}}, "CreateRole")
+
+    monkeypatch.setattr(set_up, "make_profile", refuse)
+    set_up.set_up(path := Path(shutil.copy("cluster.yaml", tmp_path)))
+    assert yaml.safe_load(path.read_text())["cluster_name"].startswith("uda-sweep-")
+    assert "You may not make the role" in capsys.readouterr().out
+
+
 def test_a_worker_ends_half_an_hour_after_its_ray(cluster, config):
     node_config = config["available_node_types"]["gpu"]["node_config"]
     ((*_, script),) = yaml.safe_load(node_config["UserData"])["runcmd"]

@@ -3,7 +3,9 @@
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load
@@ -13,7 +15,7 @@ from uda_core.contract.toy import restored, small_trainer
 from uda_core.errors import InputError
 from uda_core.inputs.rows import Rows
 from uda_core.training import cost, gpus
-from uda_core.training.device import CPU, best_device, granted_gpu
+from uda_core.training.device import CPU, asked_device, best_device, granted_gpu, local_extractor
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 
@@ -36,10 +38,21 @@ def test_a_gpu_that_is_counted_but_cannot_run_a_kernel_is_not_used(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(gpus, "_TRIAL", gpus._TRIAL.replace("torch.cuda.device_count()", "1"))
     monkeypatch.setattr(gpus.log, "warning", (said := []).append)
-    assert gpus.working_gpus.__wrapped__() == () and best_device() == CPU
-    assert "cannot use this machine's GPU" in said[0] and "Error: " in said[0]
+    monkeypatch.setenv("UDA_DEVICE", "")
+    assert best_device() == CPU
     with pytest.raises(InputError, match="Ray gave this run a GPU that PyTorch cannot use"):
         granted_gpu()
+    assert gpus.working_gpus.__wrapped__() == () and asked_device() == CPU
+    assert "cannot use this machine's GPU" in said[0] and "Error: " in said[0]
+
+
+def test_frozen_features_are_made_without_tf32():
+    class Watching(torch.nn.Module):
+        def forward(self, rows):
+            return torch.tensor([torch.backends.cudnn.allow_tf32])
+
+    extract = local_extractor(Mock(frozen_network=lambda _: Watching()), None)
+    assert extract(np.zeros(1)).tolist() == [False] and torch.backends.cudnn.allow_tf32
 
 
 @no_gpu

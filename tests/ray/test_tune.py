@@ -5,7 +5,6 @@ import ipaddress
 import json
 import os
 import sys
-import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,6 @@ import ray
 import yaml
 from ray import tune
 from ray.autoscaler._private.util import prepare_config
-from ray.autoscaler.v2.schema import ClusterStatus, LaunchRequest
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
@@ -35,7 +33,6 @@ from sweeps.spaces.planning import make_plan, prepare_run
 from sweeps.spaces.runs import prepare_plan
 from sweeps.spaces.schema import Space
 from tests.support.commands import outcomes
-from uda_core.errors import InputError
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,32 +85,17 @@ def test_a_private_ray_ignores_the_launchers_config_and_a_joined_one_reads_it(tm
     monkeypatch.setenv("HOME", str(tmp_path))
     assert possible_machines() == [Machines(3, 1)]
     monkeypatch.setattr(ray, "cluster_resources", dict)
-    assert possible_machines() == [
-        Machines(0, 0, 1),
-        Machines(8, 1, 4),
-        Machines(8, 1, 0),
-        Machines(16, 1, 0),
-    ]
+    assert possible_machines() == [Machines(8, 1, 4), Machines(8, 1, 0), Machines(8, 1, 0), Machines(0, 0, 1)]
+    kinds = config["available_node_types"]
+    config["available_node_types"] = {"cpu": kinds["gpu"] | {"resources": {"CPU": 8}}} | kinds
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
+    assert possible_machines()[0] == Machines(8, 1, 4)
+    monkeypatch.setattr(cluster.log, "warning", (said := []).append)
+    cluster.remind_of_the_bill()
+    assert "billed until `ray down`" in said[0] and cluster.failed_launches()
     config["provider"] = {"type": "local"}
     (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
     assert possible_machines() == [Machines(3, 1)]
-
-
-def test_the_clouds_reasons_are_passed_on_and_a_quota_ends_the_wait(monkeypatch):
-    def failing(code):
-        failure = LaunchRequest(
-            "g5.2xlarge", "gpu", 1, LaunchRequest.Status.FAILED, 0, time.time() + 1, f"({code})"
-        )
-        monkeypatch.setattr(cluster, "get_cluster_status", lambda _: ClusterStatus(failed_launches=[failure]))
-        return cluster.FailedLaunches()
-
-    monkeypatch.setattr(cluster, "_launcher_config", lambda: {"provider": {"type": "aws"}})
-    monkeypatch.setattr(cluster.log, "warning", (said := []).append)
-    failing("InsufficientInstanceCapacity").report(is_stuck=True)
-    failing("MaxSpotInstanceCountExceeded").report(is_stuck=False)
-    assert len(said) == 2 and "InsufficientInstanceCapacity" in said[0]
-    with pytest.raises(InputError, match="quota allows no g5"):
-        failing("MaxSpotInstanceCountExceeded").report(is_stuck=True)
 
 
 def test_a_run_that_is_given_a_gpu_and_has_none_fails_with_the_cause(tmp_path, shapes, monkeypatch):
@@ -128,13 +110,14 @@ def test_a_run_that_is_given_a_gpu_and_has_none_fails_with_the_cause(tmp_path, s
     assert "Ray gave this run a GPU that PyTorch cannot use" in run.cause
 
 
-def test_a_run_that_hangs_is_stopped_where_it_hangs(tmp_path, shapes, monkeypatch):
+@pytest.mark.parametrize("place", ["objective", "__init__"])
+def test_a_run_that_hangs_is_stopped_where_it_hangs(tmp_path, shapes, monkeypatch, place):
     class Impatient(UdaTrainable):
         def setup(self, config):
             sys.modules["sweeps.execution.watchdog"].STUCK_SECONDS = 4
             super().setup(config)
 
-    hang = "    def objective(self, batch):\n        __import__('time').sleep(999)"
+    hang = f"    def {place}(self, *_, **__):\n        __import__('time').sleep(999)"
     (tmp_path / "odd.py").write_text(f"from uda_core.methods.dan import DAN\nclass Odd(DAN):\n{hang}")
     monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", Impatient)
     space = {
@@ -145,6 +128,23 @@ def test_a_run_that_hangs_is_stopped_where_it_hangs(tmp_path, shapes, monkeypatc
     }
     (run,) = sweep(tmp_path / "out", space, on_tune()).failed_runs()
     assert "the run hung" in run.cause and "sleep(999)" in run.failure
+
+
+def test_workers_that_leak_are_replaced(tmp_path, shapes, monkeypatch):
+    class Leaking(UdaTrainable):
+        jobs = 0
+
+        def step(self):
+            if message := super().step()["message"].take():
+                self.jobs += 1
+                message = replace(message, memory=self.jobs << 30)
+            return {"message": Payload(message)}
+
+    monkeypatch.setattr("sweeps.execution.tuner.UdaTrainable", Leaking)
+    space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "mdd", "seeds": 4}
+    record = sweep(tmp_path, space, on_tune(max_concurrent=1))
+    jobs = Counter(commit.worker for run in record.runs.values() for commit in run.commits)
+    assert record.succeeded and sorted(jobs.values()) == [1, 3]
 
 
 def test_the_usual_packing_returns_after_a_large_run(tmp_path, shapes, monkeypatch):

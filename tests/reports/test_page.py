@@ -121,10 +121,14 @@ def test_a_sweep_reports_while_it_runs(tmp_path, shapes, commits):
     assert "pruned" not in parquet.read_table(tmp_path / "results.parquet")["status"].to_pylist()
 
 
-def test_importances_savings_and_regret(tmp_path, shapes):
+def test_importances_savings_and_regret(tmp_path, shapes, monkeypatch):
+    # Simulated runs have no logits to show.
+    monkeypatch.setattr("sweeps.terminal.summary.answered_tasks", lambda _: [])
     record = simulate(tmp_path, shapes, {"method": "emixnet", "search": ["gamma", "alpha"], "samples": 20})
     search = SearchSummary(Results(record), record.plan.arms[0])
     assert search.importances()["gamma"] > 0.8
+    low, high = map(float, re.match(r"gamma matters: (\S+) (?:to (\S+) cannot)", search.answer[0]).groups())
+    assert 1 < low <= 3 <= high < 16 and search.answer[0] in uda_sweep("status", tmp_path).output
     assert search.steps_in_full == 20 * 40
     assert (
         search.steps_trained == sum(run.step for key, run in record.runs.items() if key.candidate > 1) < 600

@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 
+from sweeps.execution import placing
 from sweeps.execution.forecast import runs_to_measure
 from sweeps.execution.resources import Allocation, Limits, Machines, allocate
+from sweeps.execution.startup import isolate_ray
 from sweeps.spaces.planning import make_plan
 from sweeps.spaces.schema import Space
 from tests.support.simulation import simulated
@@ -55,6 +59,16 @@ def test_measured_memory_decides_the_share_unless_the_user_does(allocation, peak
 def test_what_can_never_be_met_is_refused(allocation, machines, limits, message):
     with pytest.raises(InputError, match=message):
         allocation("lenet", machines, limits)
+
+
+def test_fine_tuning_on_a_cluster_with_no_gpu_in_sight_is_warned_of(monkeypatch):
+    isolate_ray()
+    monkeypatch.setattr("sweeps.execution.cluster.possible_machines", lambda: LAPTOP)
+    monkeypatch.setattr(placing, "fine_tunes", lambda _: True)
+    monkeypatch.setattr(placing, "prepare_plan", lambda *_: None)
+    monkeypatch.setattr(placing.log, "warning", (said := []).append)
+    placing.prepare_data(Mock(), Limits(address="auto"))
+    assert "there is no GPU" in said[0] and "start one first" in said[0]
 
 
 def test_runs_that_share_a_gpu_are_no_faster_than_one():

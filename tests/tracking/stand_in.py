@@ -142,7 +142,7 @@ class StandIn(ThreadingHTTPServer):
         start = int(given.get("cursor") or 0)
         end = start + given["perPage"]
         page = {
-            "edges": edges[start:end],
+            "edges": [edge | {"cursor": str(at)} for at, edge in enumerate(edges[start:end], start + 1)],
             "pageInfo": {"hasNextPage": end < len(edges), "endCursor": str(end)},
         }
         return {"project": {"runCount": len(edges), "runs": page}}

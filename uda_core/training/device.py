@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any
 
 import torch
@@ -16,7 +15,6 @@ from uda_core.inputs.base import Extractor, Input
 CPU = torch.device("cpu")
 
 
-@cache
 def gpu_fault(device: torch.device) -> str | None:
     """Why a kernel cannot run there. PyTorch counts a GPU even if its driver or its build cannot use it."""
     try:

@@ -1,6 +1,7 @@
 """Which of this machine's GPUs work. A process of its own tries them, so this one takes no memory there."""
 
 import logging
+import os
 import subprocess
 import sys
 from functools import cache
@@ -30,5 +31,7 @@ def working_gpus() -> tuple[str, ...]:
         return tuple(tried.stdout.splitlines())
     lines = tried.stderr.splitlines() or ["it crashed"]
     cause = next((line for line in reversed(lines) if "Error: " in line), lines[-1])
+    # Another of the GPUs may work, and `best_device` must not take it for some of the work.
+    os.environ["UDA_DEVICE"] = str(asked_device() or CPU)
     log.warning(f"PyTorch cannot use this machine's GPU, so the processor does the work: {cause}")
     return ()
