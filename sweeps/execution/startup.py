@@ -13,11 +13,9 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from uda_core.cache import cache_file, cached
 from uda_core.errors import InputError
@@ -79,8 +77,8 @@ def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[
     with tempfile.TemporaryDirectory(prefix="uda-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         try:
             marked = {"resources": {PRIVATE: 1}, "_temp_dir": scratch}
-            _init("local", num_cpus=cores, num_gpus=gpus, include_dashboard=False, **marked)
             with _tidied_if_killed(scratch):
+                _init("local", num_cpus=cores, num_gpus=gpus, include_dashboard=False, **marked)
                 yield
         finally:
             ray.shutdown()
@@ -88,17 +86,12 @@ def local_ray(*, cores: int | None = None, gpus: int | None = None) -> Iterator[
 
 @contextmanager
 def _tidied_if_killed(scratch: str) -> Iterator[None]:
-    """After `kill -9`, Ray's folder would stay for ever and its two agents for a minute."""
-    agents = []
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if process.ppid() != os.getpid() and "agent" in " ".join(process.cmdline()[:3]).lower():
-                agents.append(str(process.pid))
     # `read` returns when the pipe closes, which is when this process dies.
-    script = 'read _; kill -9 "$@"; sleep 1; rm -rf "$0"'
+    waiting = ["sh", "-c", 'read _; exec "$@"', "sh"]
+    tidying = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), scratch]
     quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
-        ["sh", "-c", script, scratch, *agents], stdin=subprocess.PIPE, start_new_session=True, **quiet
+        [*waiting, *tidying], stdin=subprocess.PIPE, start_new_session=True, **quiet
     ) as janitor:
         try:
             yield
