@@ -87,6 +87,12 @@ def test_an_arm_that_is_out_of_memory_in_the_probe_asks_for_a_whole_gpu(blobs, m
     assert found.gpu_memory[0] >= found.gpu_memory[1]
 
 
+def test_memory_that_other_programs_hold_is_not_planned_with(monkeypatch):
+    for name, answer in {"mem_get_info": (10, 24), "memory_reserved": 2, "max_memory_reserved": 3}.items():
+        monkeypatch.setattr(torch.cuda, name, Mock(return_value=answer))
+    assert cost._gpu_memory() == (3, 12)
+
+
 def test_rows_of_a_large_cache_are_asked_for_before_they_are_needed(blobs, monkeypatch):
     trainer, asked, prefetch = small_trainer("dan", blobs), [], Rows.prefetch
     monkeypatch.setattr("uda_core.inputs.rows.LARGE_BYTES", 0)

@@ -67,7 +67,10 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     started = time.perf_counter()
     steps = trainer.advance(1 + _TIMED_STEPS, seconds=1).step - 1
     seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
-    memory = None
-    if device.type == "cuda":
-        memory = torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
+    memory = _gpu_memory() if device.type == "cuda" else None
     return Cost(seconds, len(trainer.checkpoint()), memory)
+
+
+def _gpu_memory() -> tuple[int, int]:
+    free, _ = torch.cuda.mem_get_info()
+    return torch.cuda.max_memory_reserved(), free + torch.cuda.memory_reserved()
