@@ -107,6 +107,7 @@ class Comparison:
             each
             for each in record.candidates
             if each.arm == (arm.candidate.arm if arm.candidate else arm.name)
+            and each.role in ("search", "paper")
         )
         search = sum(run.seconds for each in tried for run in record.judging_runs(each))
         seconds = [run.run.seconds if run.status == "done" else None for run in arm.runs]

@@ -210,11 +210,11 @@ def _show_winner(results: Results) -> None:
         show(_candidate_table(plan, reruns))
     for note in partly_labelled(results):
         console.print(note, style="dim")
+    console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
     if answer := search_answer(record, plan.arms[0]):
         console.print(f"\nBy {plan.score}, allowing for the luck of a run:", style="bold")
         for line in answer:
             console.print(f"  {line}")
-    console.print(f"\nTo train the winner again:\n  {rerun_command(winner, plan)}")
 
 
 def _aligned(shown: Sequence[TableColumn], rows: Sequence[TextRow]) -> Table:

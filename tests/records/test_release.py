@@ -5,6 +5,7 @@ The release's own code makes the records and models, as they hold weights. It co
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -61,8 +62,15 @@ def assert_reports_as_it_did(folder, stored):
         then = parquet.read_table(stored / folder / f"{name}.parquet")
         for now in (parquet.read_table(folder / f"{name}.parquet"), getattr(open_sweep(folder), name)):
             assert now.select(then.column_names).to_pylist() == then.to_pylist()
-    for name in ("tables/arms.md", "tables/arms.tex", "tables/arms.csv", "sweep.json"):
+    for name in ("tables/arms.csv", "sweep.json"):
         assert (folder / name).read_bytes() == (stored / folder / name).read_bytes()
+    # Captions and styles may change, but no row or figure may.
+    for name, content in (("arms.md", r"(?m)^\|.*"), ("arms.tex", r"\d+\.\d+(?=.*\\\\\n)")):
+        now, then = (
+            re.findall(content, (each / "tables" / name).read_text()) for each in (folder, stored / folder)
+        )
+        assert now == then
+        assert then or not Record(folder).outcome
 
 
 @pytest.mark.parametrize("name", RECORDS)

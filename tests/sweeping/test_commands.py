@@ -107,8 +107,9 @@ def test_the_printed_command_reproduces_the_winner(tmp_path, shapes):
 def test_status_of_an_unfinished_search_shows_leaders_and_how_to_resume(tmp_path, shapes):
     with simulated(tmp_path / "out", shapes, GAMMA_SEARCH) as simulation:
         simulation.run(most_commits=5)
-        output = uda_sweep("status", "out").output
-    assert "resume it with:\n  uda-sweep run --out out" in output
+        assert "It is running" in uda_sweep("status", "out").output
+    output = uda_sweep("status", "out").output
+    assert "To resume it:\n  uda-sweep run --out out" in output
     assert "gamma=" in output
     assert "winner" not in output
 
