@@ -77,7 +77,9 @@ def assert_reports_as_it_did(folder, stored):
 def test_a_record_reports_as_it_did(made, stored, name):
     assert_reports_as_it_did(Path("records", name), stored)
     for verb, printed in made["printed"][name].items():
-        assert succeed(f"{verb} records/{name}").startswith(printed)
+        then, now = printed.splitlines(), succeed(f"{verb} records/{name}").splitlines()
+        # More may be said, at the end of a line or after the last.
+        assert [line[: len(old)] for old, line in zip(then, now, strict=False)] == then
 
 
 @pytest.mark.parametrize("name", RECORDS)
