@@ -86,9 +86,8 @@ def _is_a_node_starting() -> bool:
         return True
 
 
-def _wait_for(work: "ray.ObjectRef[Result]") -> Result:
+def _wait_for(work: "ray.ObjectRef[Result]", launches: FailedLaunches | None) -> Result:
     """Work that needs a GPU, which the autoscaler may first have to start."""
-    launches = failed_launches()
     while not ray.wait([work], timeout=_SECONDS_BETWEEN_LOOKS)[0]:
         if launches:
             launches.report(is_stuck=not has_gpus(present_machines()))
@@ -114,7 +113,7 @@ def _costs_on_a_gpu(specs: Sequence[RunSpec], driver_cache: DriverCache) -> list
 
 def costs_on_a_gpu(specs: Sequence[RunSpec]) -> list[Cost]:
     announce_wait_for_gpu()
-    return _wait_for(_costs_on_a_gpu.remote(specs, DriverCache.here()))
+    return _wait_for(_costs_on_a_gpu.remote(specs, DriverCache.here()), failed_launches())
 
 
 @ray.remote(num_cpus=1, num_gpus=1)
@@ -134,4 +133,5 @@ def extractor_on_a_gpu(kind: Input, weights: str | None) -> Extractor:
     announce_wait_for_gpu()
     restarting = _GpuExtractor.options(max_restarts=3, max_task_retries=3)  # type: ignore[attr-defined]
     actor = restarting.remote(kind, weights, DriverCache.here())
-    return lambda batch: _wait_for(actor.extract.remote(batch))
+    launches = failed_launches()
+    return lambda batch: _wait_for(actor.extract.remote(batch), launches)
