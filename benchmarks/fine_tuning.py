@@ -2,7 +2,7 @@
 
 python -m benchmarks.fine_tuning --dataset office31 --data-root DIR --out runs.jsonl ARM [ARM ...]
 
-An arm is `METHOD` or `METHOD,SETTING=VALUE,...`; `recipe=paper` is one such setting. Every evaluation's
+An arm is `METHOD` or `METHOD,SETTING=VALUE,...`; `recipe=paper` is one such setting. Each run's
 accuracy and label-free scores are appended to --out, and the same command resumes. It needs no Ray.
 """
 
@@ -31,10 +31,8 @@ from uda_core.training.result import Result, evenly_spaced
 from uda_core.training.run import RunSpec
 from uda_core.training.trainer import Trainer
 
-_EVALUATIONS = 2
 
-
-def run_spec(arm: str, dataset: str, task: PreparedTask, seed: int) -> RunSpec:
+def run_spec(arm: str, dataset: str, task: PreparedTask, seed: int, evaluations: int) -> RunSpec:
     name, *written = arm.split(",")
     method, changes = find_method(name), dict(each.split("=") for each in written)
     recipe = changes.pop("recipe", "tuned")
@@ -48,7 +46,7 @@ def run_spec(arm: str, dataset: str, task: PreparedTask, seed: int) -> RunSpec:
         seed=seed,
         score="class_fit",
         holdout=False,
-        evaluation_steps=evenly_spaced(settings.steps, _EVALUATIONS),
+        evaluation_steps=evenly_spaced(settings.steps, evaluations),
     )
 
 
@@ -85,6 +83,7 @@ def main() -> None:
     parser.add_argument("--backbone", default="resnet50.tv_in1k")
     parser.add_argument("--image-size", type=int, default=224)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--evaluations", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=2, help="runs at once")
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
@@ -101,7 +100,7 @@ def main() -> None:
     done = {(row["task"], row["arm"], row["seed"]) for row in rows}
     with ProcessPoolExecutor(given.jobs, get_context("spawn"), configure_process, (1,)) as pool:
         running = {
-            pool.submit(train, run_spec(arm, given.dataset, data, seed)): (task, arm, seed)
+            pool.submit(train, run_spec(arm, given.dataset, data, seed, given.evaluations)): (task, arm, seed)
             for seed, (task, data), arm in product(given.seeds, zip(tasks, prepared, strict=True), given.arms)
             if (task.name, arm, seed) not in done
         }

@@ -17,17 +17,18 @@ import torch
 from benchmarks import material
 from benchmarks.conventional import Conventional
 from benchmarks.jobs import BATCH, Job
-from benchmarks.timing import CORES, Train, hardware, make_trainer, ours, repeating, steps_a_second
+from benchmarks.timing import CORES, Train, hardware, ours, repeating, steps_a_second
 from uda_core.losses.disparity import margin_disparity
 from uda_core.losses.reversal import reverse_gradient
 from uda_core.training.batches import draw_batch
 from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
+from uda_core.training.trainer import Trainer
 
-_SECONDS = 6
+_SECONDS = 3
 _CHECKED_STEPS = 3
 _TOLERANCE = 0.05
-_MOST_RUNS = 16
+_MOST_RUNS = 8
 
 
 def conventional(job: Job, workers: int, _threads: int) -> Train:
@@ -35,11 +36,11 @@ def conventional(job: Job, workers: int, _threads: int) -> Train:
     return repeating(Conventional(job, workers, (margin_disparity, reverse_gradient)).step)
 
 
-def first_losses(run: RunSpec, device: str, compiled: bool) -> torch.Tensor:
+def first_losses(run: RunSpec, device: str) -> torch.Tensor:
     configure_process(CORES)
     # Otherwise the reference would be TF32.
     torch.backends.cudnn.allow_tf32 = False
-    trainer = make_trainer(run, device, compiled=compiled)
+    trainer = Trainer(run, torch.device(device))
     steps = [
         trainer.method.update(draw_batch(trainer.data, trainer.settings, 0, step)[0])
         for step in range(_CHECKED_STEPS)
@@ -50,10 +51,10 @@ def first_losses(run: RunSpec, device: str, compiled: bool) -> torch.Tensor:
 def losses_agree(job: Job) -> bool:
     # In a process that ends, and frees the GPU.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        reference = pool.submit(first_losses, job.run(bf16=False), job.device, False).result()
+        reference = pool.submit(first_losses, job.run(bf16=False), job.device).result()
         errors = {}
         for name, compiled in (("bf16", False), ("bf16, compiled", True)):
-            losses = pool.submit(first_losses, job.run(), job.device, compiled).result()
+            losses = pool.submit(first_losses, job.run(compiled=compiled), job.device).result()
             errors[name] = float(((losses - reference).abs() / reference.abs()).max())
             print(f"{name}: {_CHECKED_STEPS} steps' losses are within {errors[name]:.2%} of eager fp32's")
     return all(error < _TOLERANCE for error in errors.values())
@@ -69,13 +70,13 @@ def fine_tuning(job: Job, seconds: float) -> None:
         for workers in {max(1, CORES // (2 * runs)), max(1, CORES // (4 * runs))}
     )
     print(f"ResNet-50 at {job.side} px\n  {'conventional':26}{theirs:8.0f} images/s   {how}")
-    for name, bf16, compiled, runs in (
-        ("ours", True, False, 1),
-        ("ours, 2 at once", True, False, 2),
-        ("ours, without bf16", False, False, 1),
-        ("ours, compiled", True, True, 1),
+    for name, settings, replayed in (
+        ("ours", {}, True),
+        ("ours, compiled", {"compiled": True}, True),
+        ("ours, without replay", {}, False),
+        ("ours, without bf16", {"bf16": False}, True),
     ):
-        rate = images(partial(ours, job.run(bf16=bf16), job.device, compiled=compiled), runs)
+        rate = images(partial(ours, job.run(**settings), job.device, replayed=replayed), 1)
         print(f"  {name:26}{rate:8.0f} images/s   {rate / theirs:.1f}×", flush=True)
 
 

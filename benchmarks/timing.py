@@ -13,6 +13,7 @@ import torch
 
 from uda_core.training.process import configure_process
 from uda_core.training.run import RunSpec
+from uda_core.training.stepping import REHEARSALS
 from uda_core.training.trainer import Trainer
 
 CORES = len(os.sched_getaffinity(0))
@@ -33,17 +34,11 @@ def hardware() -> str:
     return ", ".join([f"{CORES} cores of {processor}", *gpus, f"torch {torch.__version__}"])
 
 
-def make_trainer(run: RunSpec, device: str, *, compiled: bool = False) -> Trainer:
-    trainer = Trainer(run, torch.device(device))
-    if compiled:
-        # The backbone alone. No hyperparameter enters it, so one compilation would serve every candidate.
-        trainer.method.encoder[0].compile()
-    return trainer
-
-
-def ours(run: RunSpec, device: str, threads: int, *, compiled: bool = False) -> Train:
+def ours(run: RunSpec, device: str, threads: int, *, replayed: bool = True) -> Train:
     configure_process(threads)
-    trainer = make_trainer(run, device, compiled=compiled)
+    trainer = Trainer(run, torch.device(device))
+    if not replayed:
+        trainer.replayer = None
 
     def train(seconds: float) -> int:
         before = trainer.step
@@ -71,6 +66,9 @@ def repeating(step: Callable[[], float]) -> Train:
 def _rate(contender: Contender, threads: int, seconds: float, all_warm: Barrier) -> float:
     torch.set_num_threads(threads)
     train = contender(threads)
+    # The first steps try out algorithms, compile and record, however long that takes.
+    for _ in range(REHEARSALS + 1 if torch.cuda.is_available() else 0):
+        train(0)
     train(seconds / 4)
     all_warm.wait(_BARRIER_SECONDS)
     started = time.perf_counter()

@@ -1,6 +1,6 @@
 description: Search DADA's m, its five λ weights, β and the learning rate, and what it assumes of the data
 method: dada
-samples: 32
+samples: 27
 search:
   - m
   - lambda_target

@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -21,7 +22,9 @@ os.environ.update(
     WANDB_X_DISABLE_STATS="true",
     AWS_EC2_METADATA_DISABLED="true",
 )
-isolate_ray()
+# The tests in core/ also run where there is no Ray, as in a GPU image.
+if find_spec("ray"):
+    isolate_ray()
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("quick")

@@ -81,6 +81,8 @@
   set: {eta0: 0.3}
 - when: {recipe: [tuned], method: [source_only], mode: [finetune]}
   set: {lr: 0.01, lr_decay: 10}
+- when: {recipe: [tuned], method: [mdd, emixnet], mode: [finetune]}
+  set: {lr: 0.02, backbone_lr_ratio: 0.05, bottleneck: 256, head_width: 256, small_head_weights: false}
 - when: {recipe: [tuned], method: [dada]}
   set: {supervised_reduction: mean, separation_reduction: mean, lambda_consistency: 0.001}
 

@@ -86,6 +86,8 @@ class Settings(Strict):
     """Draw source rows as they come, or in the shares that the target's classes are estimated to have."""
     bf16: bool = True
     """Train the backbone and wide layers in bfloat16 where that is fast, or in fp16 on an older GPU."""
+    compiled: bool = False
+    """Train the backbone through `torch.compile`. That takes a minute, and pays in long runs on a GPU."""
 
     def warmup_share(self) -> float:
         """The share of a run before all of the method's losses are on. No search compares runs sooner."""

@@ -49,6 +49,8 @@ def show_selection(record: Record, tasks: str | None, score: str | None) -> None
         console.print(note, style="dim")
     if plan.rungs:
         console.print(f"Candidates that {plan.score} stopped early take no part.", style="dim")
+    if plan.leaders and "all tasks and seeds" in pools:
+        console.print("Candidates are compared without the seed that confirmed the leaders.", style="dim")
     if kept:
         console.print(f"To export a run:\n  uda-sweep export {shlex.quote(str(record.folder))} --run {kept}")
 

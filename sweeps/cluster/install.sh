@@ -3,8 +3,8 @@
 set -euo pipefail
 
 # Ray refuses a node whose Python differs from the head's even in the patch.
-PYTHON_VERSION=3.11.7
-UV_VERSION=0.14.0
+PYTHON_VERSION=3.14.8
+UV_VERSION=0.14.1
 
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 

@@ -26,6 +26,10 @@ def with_stored_defaults(plan: Plan, stored: Definition, chosen: Collection[str]
         kept["source_only"] = _kept(plan.source_only, stored.source_only)
     if stored.score == "geometry" and "score" not in chosen:
         kept["score"] = stored.score
+    if "leaders" not in chosen:
+        kept["leaders"] = stored.leaders
+    if "samples" not in chosen:
+        kept["samples"] = max(plan.samples, stored.samples)
     if (stored.reduction, plan.reduction) == (6, 3) and "reduction" not in chosen:
         kept["reduction"] = stored.reduction
     return lay_out(plan.model_copy(update=kept))

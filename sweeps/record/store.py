@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 import zlib
 from collections.abc import Iterable, Mapping
@@ -104,6 +105,27 @@ class Record:
         return [
             each for each in self.candidates if (each.arm == arm.name and each.point) or each.number in others
         ]
+
+    def finishers(self, arm: Arm) -> list[Candidate]:
+        """The contenders that trained to the end on the judging seeds, from the best down."""
+        merits = {
+            each.number: self._mean_merit(each, self.judging_runs(each)) for each in self.contenders(arm)
+        }
+        ranked = sorted(merits, key=lambda number: -merits[number])
+        return [self.candidates[number] for number in ranked if merits[number] > -math.inf]
+
+    def leaders(self, arm: Arm) -> list[Candidate]:
+        """The best finishers, in the order that they have with the confirming seed. The first one wins."""
+        confirming = self.plan.confirming_seeds_of(arm.name)
+
+        def merit(each: Candidate) -> float:
+            return self._mean_merit(each, self.judging_runs(each) + self.runs_of(each, confirming))
+
+        return sorted(self.finishers(arm)[: self.plan.finishers], key=merit, reverse=True)
+
+    def _mean_merit(self, candidate: Candidate, runs: list[Run]) -> float:
+        score = self.mean_score(runs, candidate.setup.steps)
+        return -math.inf if score is None else score + self.head_start(candidate)
 
     def is_retired(self, key: RunKey) -> bool:
         """Whether the run is of an earlier version of a user's method, and so cannot be trained."""

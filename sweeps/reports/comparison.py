@@ -109,7 +109,8 @@ class Comparison:
             if each.arm == (arm.candidate.arm if arm.candidate else arm.name)
             and each.role in ("search", "paper")
         )
-        search = sum(run.seconds for each in tried for run in record.judging_runs(each))
+        runs = (run for each in tried for run in record.runs_of(each, self.plan.choosing_seeds_of(each.arm)))
+        search = sum(run.seconds for run in runs)
         seconds = [run.run.seconds if run.status == "done" else None for run in arm.runs]
         return mean_if_complete(seconds), search
 

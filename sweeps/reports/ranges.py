@@ -83,12 +83,10 @@ def _named(point: Point) -> str:
 def search_answer(record: Record, arm: Arm) -> list[str]:
     """Empty until the search has ended, or if it tried too little."""
     on_axes = [each for each in record.contenders(arm) if each.point]
-    ends = ((record.mean_score(record.judging_runs(each), each.setup.steps), each) for each in on_axes)
-    finished = [(score + record.head_start(each), each) for score, each in ends if score is not None]
-    if not record.outcome or not finished or len(on_axes) < _FEWEST_CANDIDATES:
+    ranked = {each.number: each.point for each in (*record.leaders(arm), *record.finishers(arm))}
+    finishers = [point for point in ranked.values() if point][:_STOPS]
+    if not record.outcome or not finishers or len(on_axes) < _FEWEST_CANDIDATES:
         return []
-    ranked = sorted(finished, key=lambda pair: -pair[0])[:_STOPS]
-    finishers = [each.point or {} for _, each in ranked]
     scored = list(_scores(record, arm))
     # The leader's, and an even sample of the rest.
     stride = -(-len(scored) // _MOST_SCORES)
@@ -103,7 +101,7 @@ def _scores(record: Record, arm: Arm) -> Iterator[Scored]:
     plan, rungs = record.plan, record.plan.rung_steps(arm)
     found, diverged = [], []
     for candidate in record.contenders(arm):
-        for seed in (*plan.judging_seeds_of(arm.name), *plan.final_seeds) if candidate.point else ():
+        for seed in (*plan.choosing_seeds_of(arm.name), *plan.final_seeds) if candidate.point else ():
             runs = record.runs_of(candidate, [seed])
             for rung in rungs:
                 score = record.mean_score(runs, rung)

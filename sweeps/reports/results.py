@@ -107,7 +107,7 @@ class RunResult:
             "labelled_rows": self.truth.labelled_rows(self.run.key.task),
             "selected": self.selected,
             **({"weight": self.weight} if self.record.plan.combines else {}),
-            "judged": self.run.key.seed in self.record.plan.judging_seeds_of(self.candidate.arm),
+            "judged": self.run.key.seed in self.record.plan.choosing_seeds_of(self.candidate.arm),
             "recipe": self.candidate.setup.recipe,
             "backbone": str(self.input),
             "seconds": self.run.seconds,

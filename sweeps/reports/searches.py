@@ -10,7 +10,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sweeps.record.store import Record
 from sweeps.reports.ranges import search_answer
 from sweeps.reports.results import Results
-from sweeps.reports.standings import CandidateResult, candidate_result
+from sweeps.reports.standings import CandidateResult, candidate_result, confirmations
 from sweeps.search.study import distributions, standing, trials
 from sweeps.spaces.definition import Arm
 from uda_core.files import replacing
@@ -37,6 +37,7 @@ class SearchSummary:
         record, plan = results.record, results.plan
         self.plan, self.arm = plan, arm
         self.answer = search_answer(record, arm)
+        self.confirmations = confirmations(results, arm)
         self.rungs = plan.rung_steps(arm)
         self.contenders = [candidate_result(results, each) for each in record.contenders(arm)]
         self.tried = [each for each in self.contenders if each.candidate.proposed]

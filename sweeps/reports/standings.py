@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sweeps.record.schema import Candidate
 from sweeps.reports.results import Results, RunResult, Status, mean_if_complete
+from sweeps.spaces.definition import Arm
 from sweeps.spaces.plan import Plan
 from uda_core.settings import Value
 
@@ -59,6 +60,16 @@ def ranking(results: Results) -> list[CandidateResult]:
         if (score := each.score) is not None
     ]
     return [each for *_, each in sorted(scored, key=lambda entry: entry[:2], reverse=True)]
+
+
+def confirmations(results: Results, arm: Arm) -> list[tuple[str, CandidateResult]]:
+    """The leaders of a finished search on the seed that confirmed them, each under its place."""
+    seeds = results.plan.confirming_seeds_of(arm.name)
+    leaders = results.record.leaders(arm) if seeds and results.record.outcome else []
+    return [
+        (f"{place}." if place > 1 else "winner", candidate_result(results, each, seeds))
+        for place, each in enumerate(leaders, start=1)
+    ]
 
 
 def describe(candidate: Candidate, plan: Plan) -> str:

@@ -25,12 +25,12 @@ def _ranked(standings: Sequence[Standing], rung: int) -> list[Standing]:
 
 
 def promotions(
-    standings: Sequence[Standing], rungs: int, reduction: float, *, all_drawn: bool
+    standings: Sequence[Standing], rungs: int, reduction: float, *, all_drawn: bool, fewest: int = 1
 ) -> dict[int, int]:
     """For each candidate that is not out, the index of the rung that it may train to.
 
     A candidate is promoted if it is in the best 1/`reduction` of those sent to its rung, and a promotion is
-    never taken back. When all have arrived at a rung, its best is promoted even if that share is used up.
+    never taken back. When all have arrived at a rung, its best `fewest` go on even if that share is used up.
     """
     allowed = {each.number: 0 for each in standings if not each.out}
     complete = all_drawn
@@ -43,23 +43,23 @@ def promotions(
         going_on = [each for each in leaders + already_on if not each.out]
         complete = complete and all(each.out or len(each.scores) > rung for each in entered)
         if complete:
-            going_on += [each for each in ranked if not each.out][:1]
+            going_on += [each for each in ranked if not each.out][:fewest]
         allowed |= {each.number: rung + 1 for each in going_on}
     return allowed
 
 
 def hopeless(
-    standings: Sequence[Standing], allowed: dict[int, int], total: int, reduction: float
+    standings: Sequence[Standing], allowed: dict[int, int], total: int, reduction: float, fewest: int = 1
 ) -> set[int]:
     """Candidates that can never be promoted, even when all `total` have been tried: too many are ahead."""
     found: set[int] = set()
     for rung in range(max((len(each.scores) for each in standings), default=0)):
         ranked = _ranked(standings, rung)
         # Early arrivals go on against little competition, so a rung can see more than its share.
-        still_to_come = total - len(_ranked(standings, 0)) + total / reduction**rung
+        still_to_come = total - len(_ranked(standings, 0)) + max(fewest, total / reduction**rung)
         arrivals = min(total, len(ranked) + still_to_come)
-        # One more than its share: the best of the rest stands in if all the leaders diverge.
-        behind = ranked[math.floor(arrivals / reduction) + 1 :]
+        # More than its share: the best of the rest stand in if all the leaders diverge.
+        behind = ranked[math.floor(arrivals / reduction) + fewest :]
         found |= {each.number for each in behind if allowed.get(each.number) == rung == len(each.scores) - 1}
     return found
 

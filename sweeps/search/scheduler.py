@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
-from sweeps.record.schema import Candidate, Outcome, Run, RunKey
+from sweeps.record.schema import Outcome, Run, RunKey
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.search.asha import Standing, hopeless, promotions
 from sweeps.search.study import propose, should_wait, standing
@@ -57,9 +57,8 @@ class Scheduler:
     def _hopeless_runs(self) -> Iterator[Run]:
         for arm in self._searched:
             standings = self._arm_standings(arm)
-            for number in hopeless(
-                standings, self._allowed(arm, standings), self.plan.samples + 1, self.plan.reduction
-            ):
+            allowed, plan = self._allowed(arm, standings), self.plan
+            for number in hopeless(standings, allowed, plan.samples + 1, plan.reduction, plan.finishers):
                 runs = self.record.judging_runs(self.record.candidates[number])
                 yield from (run for run in runs if not self.record.is_done(run))
 
@@ -67,7 +66,7 @@ class Scheduler:
         """Finished runs outside the task's best few, unless their candidate has won or may yet win."""
         if self.plan.combines:
             return
-        leaders = self.outcome().winners.values()
+        leaders = {each.number for arm in self._searched for each in self.record.leaders(arm)}
         by_input = defaultdict(list)
         # Scores are measured in an input's own features, so each input has its own best.
         for run in self.record.best_runs(task):
@@ -84,8 +83,8 @@ class Scheduler:
                     yield run
 
     def outcome(self) -> Outcome:
-        winners = {arm.name: self._winner(arm) for arm in self._searched}
-        return Outcome(winners={arm: winner.number for arm, winner in winners.items() if winner})
+        leaders = {arm.name: self.record.leaders(arm) for arm in self._searched}
+        return Outcome(winners={arm: best[0].number for arm, best in leaders.items() if best})
 
     def _add_fixed_candidates(self) -> None:
         present = {(candidate.arm, candidate.role) for candidate in self.record.candidates}
@@ -95,12 +94,21 @@ class Scheduler:
 
     def _owed(self) -> Iterator[Owed]:
         """Unfinished work, most urgent first. Runs that are training just now are among it."""
-        searching = False
-        for owed in self._owed_to_searches():
-            searching = True
-            yield owed
-        if not searching and all(self._all_drawn(arm) for arm in self._searched):
-            yield from self._owed_on_final_seeds({*self._fixed_finalists(), *self.outcome().winners.values()})
+        # Each stage needs the last one's results.
+        for stage in (self._owed_to_searches, self._owed_to_leaders):
+            waiting = False
+            for owed in stage():
+                waiting = True
+                yield owed
+            if waiting or not all(map(self._all_drawn, self._searched)):
+                return
+        yield from self._owed_on_final_seeds({*self._fixed_finalists(), *self.outcome().winners.values()})
+
+    def _owed_to_leaders(self) -> Iterator[Owed]:
+        for arm in self._searched if self.plan.leaders else ():
+            for each in self.record.leaders(arm):
+                runs = self.record.runs_of(each, self.plan.confirming_seeds_of(arm.name))
+                yield from self._short_of(each.setup.steps, runs)
 
     def _owed_on_final_seeds(self, finalists: set[int]) -> Iterator[Owed]:
         # Seed by seed, so that a table fills evenly.
@@ -127,7 +135,8 @@ class Scheduler:
 
     def _allowed(self, arm: Arm, standings: list[Standing]) -> dict[int, int]:
         rungs = len(self.plan.rung_steps(arm))
-        return promotions(standings, rungs, self.plan.reduction, all_drawn=self._all_drawn(arm))
+        drawn, fewest = self._all_drawn(arm), self.plan.finishers
+        return promotions(standings, rungs, self.plan.reduction, all_drawn=drawn, fewest=fewest)
 
     def _arm_standings(self, arm: Arm) -> list[Standing]:
         on_axes = [each for each in self.record.candidates if each.arm == arm.name and each.point is not None]
@@ -154,15 +163,6 @@ class Scheduler:
         else:
             self._exhausted.add(arm.name)
         return True
-
-    def _winner(self, arm: Arm) -> Candidate | None:
-        """The best score at the last step."""
-        scores = (
-            (self.record.mean_score(self.record.judging_runs(each), each.setup.steps), each)
-            for each in self.record.contenders(arm)
-        )
-        scored = [(score + self.record.head_start(each), each) for score, each in scores if score is not None]
-        return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
     def _fixed_finalists(self) -> set[int]:
         return {number for number, fixed in self._fixed.items() if fixed.final}

@@ -201,6 +201,8 @@ class Definition(Strict):
     presentation: Presentation
     head_start: float = 0
     """How much higher than an arm's default settings a candidate must score to displace them."""
+    leaders: int = 0
+    """How many of a search's best run on one more seed before the winner is chosen among them."""
     combines: bool = False
     """The answer is a weighted mean of the arms' probabilities."""
     defaults_version: int = 1

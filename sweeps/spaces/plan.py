@@ -17,6 +17,7 @@ Role = Literal["arm", "search", "paper", "source_only", "combined"]
 _PAST_WARMUP = 0.1
 # More than a sweep can have of its own.
 _SEEDS_A_REPEAT = 10_000
+_TO_CONFIRMING_SEED = 5_000
 
 
 class FixedCandidate(NamedTuple):
@@ -82,6 +83,18 @@ class Plan(Definition):
         """Each repeat of a search has its own."""
         return tuple(seed + _SEEDS_A_REPEAT * self._repeats.get(arm, 0) for seed in self.judging_seeds)
 
+    def confirming_seeds_of(self, arm: str) -> tuple[int, ...]:
+        """Where its leaders meet again. It helps to choose, so it is never one of the final seeds."""
+        return (self.judging_seeds_of(arm)[0] + _TO_CONFIRMING_SEED,) if self.leaders else ()
+
+    def choosing_seeds_of(self, arm: str) -> tuple[int, ...]:
+        return (*self.judging_seeds_of(arm), *self.confirming_seeds_of(arm))
+
+    @property
+    def finishers(self) -> int:
+        """The fewest candidates that go on from a rung."""
+        return max(1, self.leaders)
+
     def is_rerun(self, arm: str, seed: int) -> bool:
         """Whether the arm's finalist runs on this final seed. A repeat of a search has only one."""
         return arm not in self._repeats or seed == self.final_seeds[self._repeats[arm]]
@@ -110,11 +123,11 @@ class Plan(Definition):
         total = float(judged * sum(each.setup.steps for each in self.fixed if each.judged))
         total += final * sum(each.setup.steps for each in self.fixed if each.final)
         for arm in self.searched_arms:
-            total += (final if arm.repeat is None else 1) * arm.setup.steps
+            total += (self.leaders + (final if arm.repeat is None else 1)) * arm.setup.steps
             reached, going_on = 0, float(arm.candidates(self.samples))
             for rung in self.rung_steps(arm):
                 total += (rung - reached) * going_on * judged
-                reached, going_on = rung, max(1, going_on / self.reduction)
+                reached, going_on = rung, max(min(going_on, self.finishers), going_on / self.reduction)
         return total * len(self.tasks)
 
 

@@ -27,7 +27,7 @@ from uda_core.methods.registry import NamedMethod, find_method
 from uda_core.selection.scores import FITS, HEAD_START, SCORES
 from uda_core.training.run import RunSpec
 
-_GRID_SEEDS = 3
+_GRID_SEEDS, _LEADERS = 3, 2
 
 
 def make_plan(
@@ -75,6 +75,7 @@ def make_plan(
         raise InputError(
             f"search_seeds ({search_seeds}) cannot exceed --seeds ({seeds}), which includes them"
         )
+    leaders = (0 if compares else _LEADERS) if space.leaders is None else space.leaders
     score = space.score or ("cluster_fit" if "scratch" in modes else "class_fit")
     definition = Definition(
         dataset=dataset.benchmark.name,
@@ -95,6 +96,7 @@ def make_plan(
         seeds=seeds,
         search_seeds=search_seeds,
         head_start=HEAD_START if searching and score in FITS else 0,
+        leaders=leaders if searching else 0,
         combines=space.combine,
         defaults_version=DEFAULTS_VERSION,
         presentation=Presentation(
@@ -120,7 +122,8 @@ def make_plan(
             columns=space.columns,
         ),
     )
-    chosen = frozenset([*(assigned or ()), *(["score"] if space.score else ())])
+    written = (option for option in ("score", "leaders") if getattr(space, option) is not None)
+    chosen = frozenset([*flags, *(assigned or ()), *written])
     return Planned(lay_out(definition), tasks, methods, chosen)
 
 

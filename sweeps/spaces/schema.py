@@ -71,6 +71,8 @@ class Options(Strict):
     """One in this many candidates goes on from each rung."""
     search_seeds: int | None = Field(default=None, ge=1, le=1000)
     """Seeds that judge a candidate: by default all of a lone search's, or one when arms are tuned."""
+    leaders: int | None = Field(default=None, ge=0, le=1000)
+    """How many of a search's best are confirmed on a fresh seed: 2, or none when arms are tuned."""
     repeat_search: bool = False
     """Search anew for each of --seeds, so that the table's spread includes the search's luck."""
     holdout: bool | None = None
@@ -128,7 +130,7 @@ class Space(Options, Shown):
     drop: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = ()
     recipe: Literal["paper", "tuned"] = "tuned"
     steps: int | None = Field(default=None, ge=1)
-    samples: int = Field(default=16, ge=1, le=100_000)
+    samples: int = Field(default=10, ge=1, le=100_000)
     seeds: int | None = Field(default=None, ge=1, le=1000)
     set: Written = Field(default_factory=dict)
     search: Searched = Field(default_factory=dict)

@@ -22,6 +22,7 @@ from sweeps.reports.standings import (
     CandidateResult,
     brief,
     candidate_result,
+    confirmations,
     describe,
     ranking,
     rerun_command,
@@ -78,6 +79,8 @@ def show_plan(made: PlanMade, *, in_full: bool) -> None:
         if plan.rungs:
             rungs = " and ".join(f"{share:.0%}" for share in plan.rungs)
             lines.append(("stopping", f"1 in {plan.reduction:g} goes on at {rungs} of the steps"))
+        if plan.leaders:
+            lines.append(("confirming", f"{counted(plan.leaders, 'leader')} on a fresh seed"))
         if plan.final_seeds:
             lines.append(("reruns", f"winners on {counted(len(plan.final_seeds), 'fresh seed')}"))
     lines.append(("work", f"{'about ' if plan.searched_arms else ''}{plan.expected_steps():,.0f} steps"))
@@ -204,6 +207,9 @@ def _show_winner(results: Results) -> None:
     shown = [(title, each) for row, title in titles.items() if (each := record.candidate_in(row))]
     (_, winner), *_ = shown
     show(_candidate_table(plan, [(title, candidate_result(results, each)) for title, each in shown]))
+    if plan.leaders:
+        console.print("\nThe leaders on a fresh seed. The best mean over the seeds wins:")
+        show(_candidate_table(plan, confirmations(results, plan.arms[0])))
     if plan.final_seeds:
         console.print(f"\nOn {counted(len(plan.final_seeds), 'fresh seed')}:")
         reruns = [(title, candidate_result(results, each, plan.final_seeds)) for title, each in shown]

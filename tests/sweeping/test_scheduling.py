@@ -11,6 +11,7 @@ from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.outputs import write_outputs
 from sweeps.reports.results import Results
+from sweeps.reports.standings import confirmations
 from sweeps.reports.tables import arm_table
 from tests.support.simulation import DIVERGES, GAMMA_SEARCH, RAISES, near_gamma_three, simulate, simulated
 from uda_core.selection.scores import HEAD_START, SCORES
@@ -63,7 +64,36 @@ def test_any_order_and_any_crashes_lose_and_repeat_nothing(
             finished[candidate.number] = score + (HEAD_START if candidate.role == "paper" else 0)
         else:
             assert candidate.role == "search"
-    assert record.outcome.winners == {"emixnet": max(finished, key=finished.get)}
+    leaders = sorted(finished, key=finished.get, reverse=True)[:2]
+    assert record.outcome.winners == {"emixnet": leaders[0]}
+    assert {key.candidate for key in record.runs if key.seed} == set(leaders)
+
+
+@pytest.mark.parametrize(("again", "winner"), [(0.65, 1), (0.5, 2), (DIVERGES, 2), (RAISES, 2)])
+def test_a_leader_that_was_only_lucky_loses_on_the_fresh_seed(tmp_path, shapes, again, winner):
+    def quality(run, step):
+        return {1: again if run.seed else 0.7, 2: 0.65}.get(run.settings.get("gamma"), 0.1)
+
+    record = simulate(tmp_path, shapes, {"method": "mdd", "search": {"gamma": [1, 2, 3]}}, quality)
+    assert record.candidate_in(record.plan.rows[-1]).point == {"gamma": winner}
+    fresh = [row for row in rows(record) if row["seed"]]
+    assert {(row["params.gamma"], row["judged"]) for row in fresh} == {(1, True), (2, True)}
+    places = confirmations(Results(record), record.plan.arms[0])
+    assert [(place, each.candidate.point["gamma"]) for place, each in places] == [
+        ("winner", winner),
+        ("2.", 3 - winner),
+    ]
+    assert record.checkpoint_file(record.runs_of(places[0][1].candidate, [0])[0]).exists()
+
+
+@pytest.mark.parametrize("leaders", [0, 1, 4])
+def test_as_many_leaders_finish_and_are_confirmed_as_were_asked_for(tmp_path, shapes, leaders):
+    with simulated(tmp_path, shapes, GAMMA_SEARCH | {"samples": 6, "leaders": leaders}) as simulation:
+        simulation.run()
+    record = simulation.record
+    assert sum(map(record.is_done, (run for run in record.runs.values() if run.key.seed))) == leaders
+    assert sum(record.is_done(run) for run in record.runs.values() if not run.key.seed) >= 2 + leaders
+    assert len(simulation.trained) == len(set(simulation.trained))
 
 
 @pytest.mark.parametrize(("lead", "gamma"), [(HEAD_START / 2, 4), (2 * HEAD_START, 2)])
@@ -88,8 +118,8 @@ def test_a_search_starts_from_its_start_points_prunes_and_homes_in(tmp_path, sha
     statuses = Counter(row["status"] for row in rows(record))
     assert statuses.keys() == {"done", "pruned"}
     assert statuses["pruned"] >= 15
-    (winner,) = [row for row in rows(record) if row["selected"]]
-    assert winner["params.gamma"] == pytest.approx(3, rel=0.1)
+    (winner,) = {row["params.gamma"] for row in rows(record) if row["selected"]}
+    assert winner == pytest.approx(3, rel=0.1)
 
 
 def test_divergence_is_recorded_and_steers_the_search_away(tmp_path, shapes):
@@ -129,7 +159,7 @@ def test_source_only_wins_when_adapting_scores_worse(tmp_path, shapes):
         GAMMA_SEARCH | {"samples": 3},
         lambda run, _: 0.2 + 0.5 * (run.method.name == "source_only"),
     )
-    assert [row["method"] for row in rows(record) if row["selected"]] == ["source_only"]
+    assert {row["method"] for row in rows(record) if row["selected"]} == {"source_only"}
 
 
 @pytest.mark.parametrize("score", [*SCORES, "oracle"])
@@ -143,8 +173,8 @@ def test_the_chosen_score_decides_who_goes_on_and_who_wins(tmp_path, shapes, sco
 
     space = {"method": "mdd", "search": {"gamma": list(favourites.values())}, "score": score}
     results = rows(simulate(tmp_path, shapes, space, each_has_its_favourite))
-    (winner,) = (row for row in results if row["selected"])
-    assert winner["params.gamma"] == favourites["accuracy" if score == "oracle" else score]
+    (winner,) = {row["params.gamma"] for row in results if row["selected"]}
+    assert winner == favourites["accuracy" if score == "oracle" else score]
     assert "pruned" in {row["status"] for row in results}
 
 
@@ -164,7 +194,7 @@ def test_a_candidate_is_judged_on_the_mean_of_its_tasks_and_seeds(tmp_path, shap
         return {1: 0.95 if lucky else 0.3, 2: 0.6}.get(run.settings.get("gamma"), 0.1)
 
     space = {"method": "emixnet", "search": {"gamma": [1, 2]}, "seeds": 2, "tasks": "dark:light,light:dark"}
-    results = rows(simulate(tmp_path, shapes, space, uneven))
+    results = rows(simulate(tmp_path, shapes, space | {"leaders": 0}, uneven))
     assert {(row["params.gamma"], row["status"]) for row in results if row["role"] == "search"} == {
         (1, "pruned"),
         (2, "done"),
@@ -243,7 +273,7 @@ def test_the_winners_models_are_kept_even_where_other_runs_score_higher(tmp_path
     def steady_or_lucky(run, step):
         return 0.6 if run.settings.get("gamma") == 1 else 0.9 * (run.seed > 0) - 0.1
 
-    space = {"method": "mdd", "search": {"gamma": [1, 2, 3]}, "seeds": 3, "rungs": []}
+    space = {"method": "mdd", "search": {"gamma": [1, 2, 3]}, "seeds": 3, "rungs": [], "leaders": 0}
     record = simulate(tmp_path, shapes, space, steady_or_lucky)
     winners = record.runs_of(record.candidates[record.outcome.winners["mdd"]], range(3))
     kept = [run for run in record.runs.values() if record.checkpoint_file(run).exists()]
@@ -273,6 +303,7 @@ def test_a_lone_search_can_keep_some_of_its_seeds_for_a_verdict(tmp_path, shapes
         (0, True),
         (1, False),
         (2, False),
+        (5000, True),
     ]
 
 

@@ -50,7 +50,7 @@ class Addon:
         """Raise InputError if it cannot work on this kind of run."""
 
     def before_step(self, batch: Batch, step: int, random: torch.Generator) -> None:
-        """`random` is the stream that augmented `batch`."""
+        """`random` is the stream that augmented `batch`. Keep what the loss needs in tensor attributes."""
 
     def after_step(self, steps_done: int) -> None:
         """The optimisers have just stepped."""
@@ -77,5 +77,6 @@ class SelfTraining(Addon, ABC):
             saw_target = len(objective.features) > size
             risk = self.risk(classifier(objective.features[size:] if saw_target else encoder(batch.target)))
         faded = (batch.progress - self.warmup_share) / (self.full_strength - self.warmup_share)
+        faded = faded.clamp(0, 1) if isinstance(faded, Tensor) else min(1, max(0, faded))
         weighted = getattr(self.method.settings, self.switch) * risk
-        return AddedLoss(min(1, max(0, faded)) * weighted, {self.switch.replace("_weight", "_loss"): risk})
+        return AddedLoss(faded * weighted, {self.switch.replace("_weight", "_loss"): risk})

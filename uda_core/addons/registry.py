@@ -21,7 +21,7 @@ ADDONS: tuple[type[Addon], ...] = (Proxy, Clusters, SecondView, Names, Averaging
 # Names that a user's method might well give to something else.
 _RESERVED = (
     *("alpha", "confidence", "warp", "averaging", "cluster_weight", "proxy_weight"),
-    *("column_scaling", "class_shares", "class_names_weight", "trained_blocks"),
+    *("column_scaling", "class_shares", "class_names_weight", "trained_blocks", "compiled"),
 )
 
 

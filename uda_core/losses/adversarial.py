@@ -31,7 +31,7 @@ def symnets_head_loss(source: Tensor, target: Tensor, labels: Tensor) -> Tensor:
     return classify - _log_domain_mass(source)[:, 0].mean() - _log_domain_mass(target)[:, 1].mean()
 
 
-def symnets_feature_loss(source: Tensor, target: Tensor, labels: Tensor, weight: float) -> Tensor:
+def symnets_feature_loss(source: Tensor, target: Tensor, labels: Tensor, weight: float | Tensor) -> Tensor:
     """Source rows split their mass between the halves of their class; target rows, between the halves."""
     both_halves = torch.stack([labels, labels + source.shape[1] // 2], dim=1)
     class_confusion = -source.log_softmax(1).gather(1, both_halves).mean()

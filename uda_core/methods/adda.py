@@ -36,6 +36,7 @@ class ADDA(Method[ADDASettings]):
     """`encoder` learns the source, leaves a fixed copy in `source_encoder`, and becomes the target's."""
 
     settings_class = ADDASettings
+    steps_are_alike = False
 
     def build(self) -> None:
         hidden = self.settings.discriminator_width
@@ -45,7 +46,7 @@ class ADDA(Method[ADDASettings]):
     def objective(self, batch: Batch) -> Objective:
         steps = self.settings.steps
         source_steps = math.ceil(self.settings.source_share * steps)
-        adapted_steps = round(batch.progress * steps) - source_steps
+        adapted_steps = round(float(batch.progress) * steps) - source_steps
         if adapted_steps < 0:
             return self._learn_source(batch)
         if adapted_steps == 0:

@@ -31,6 +31,8 @@ class Method(nn.Module, ABC, Generic[S]):
     """A subclass gives `objective`. It may add networks in `build`, and own the whole step in `update`."""
 
     settings_class: ClassVar[type[Settings]] = Settings
+    steps_are_alike: ClassVar[bool] = True
+    """Every step runs the same operations, so a GPU can replay them. A user's method is never replayed."""
 
     def __init__(self, settings: S, backbone: Backbone, size: TaskSize) -> None:
         super().__init__()

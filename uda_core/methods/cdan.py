@@ -12,7 +12,7 @@ class CDAN(DANN):
     def discriminator_inputs(self) -> int:
         return self.size.classes * self.width
 
-    def discriminate(self, features: Tensor, logits: Tensor, reversal: float) -> Tensor:
+    def discriminate(self, features: Tensor, logits: Tensor, reversal: float | Tensor) -> Tensor:
         probabilities = logits.detach().softmax(1)
         conditioned = (probabilities[:, :, None] * reverse_gradient(features, reversal)[:, None]).flatten(1)
         weights = 1 + (-entropy(logits.detach())).exp()

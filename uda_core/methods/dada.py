@@ -102,10 +102,10 @@ class DADA(Method[DADASettings]):
         )
 
         # Line 12.
-        weights = {
+        weights: dict[str, float | Tensor] = {
             "source_loss": 1,
             "pseudo_source_loss": 1,
-            "target_loss": settings.lambda_target if batch.progress >= settings.warmup else 0,
+            "target_loss": settings.lambda_target * (batch.progress >= settings.warmup),
             "discrepancy_loss": settings.lambda_discrepancy,
             "consistency_loss": settings.lambda_consistency,
             "separation_loss": settings.lambda_separation,

@@ -34,7 +34,7 @@ class DANN(Method[DANNSettings]):
     def discriminator_inputs(self) -> int:
         return self.width
 
-    def discriminate(self, features: Tensor, logits: Tensor, reversal: float) -> Tensor:
+    def discriminate(self, features: Tensor, logits: Tensor, reversal: float | Tensor) -> Tensor:
         return domain_loss(self.discriminator(reverse_gradient(features, reversal)))
 
     def objective(self, batch: Batch) -> Objective:

@@ -45,7 +45,7 @@ class MADA(DANN):
             self.discriminator.extend([StackedLinear(classes, inputs, hidden), nn.ReLU(), Dropout(0.5)])
         self.discriminator.append(StackedLinear(classes, hidden, 1))
 
-    def discriminate(self, features: Tensor, logits: Tensor, reversal: float) -> Tensor:
+    def discriminate(self, features: Tensor, logits: Tensor, reversal: float | Tensor) -> Tensor:
         """The sum of the K losses. The k-th sees q_k z, and the reversed gradient reaches q as well as z."""
         strength = self.settings.reversal * reversal
         features, logits = reverse_gradient(features, strength), reverse_gradient(logits, strength)

@@ -16,8 +16,8 @@ class Batch:
     source_rows: Tensor
     target_rows: Tensor
     """Each row's position among its domain's training rows, for methods that keep a memory."""
-    progress: float
-    """The share of the run's steps that are done."""
+    progress: float | Tensor
+    """The share of the run's steps that are done. A user's method always gets a float."""
 
     def joint(self) -> Tensor:
         """Source rows, then target rows: one pass over them shares BatchNorm's statistics."""

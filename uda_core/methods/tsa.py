@@ -12,6 +12,7 @@ from uda_core.losses.information import negative_mutual_information
 from uda_core.methods.base import Method
 from uda_core.methods.step import Batch, Objective
 from uda_core.settings import RateDecay, Search, Settings, Steps, WeightDecay
+from uda_core.uploads import upload
 
 
 class TSASettings(Settings):
@@ -41,7 +42,7 @@ class Memory(nn.Module):
         slots = rows % len(self.labels)
         # Writes to one slot land in no fixed order, so all of them carry the last one's values.
         last = ((slots[:, None] == slots) * torch.arange(len(slots), device=slots.device)).amax(1)
-        slots, last = (each.to(features.device, non_blocking=True) for each in (slots, last))
+        slots, last = (upload(each, features.device) for each in (slots, last))
         self.features[slots] = features.detach()[last]
         self.labels[slots] = labels[last]
 

@@ -31,11 +31,15 @@ class Backbone(nn.Module):
         self.network = network
         self.width = width
         self.trains_in: torch.dtype | None = None
+        self.trains_compiled = False
 
     def forward(self, inputs: Tensor) -> Tensor:
         is_short = self.trains_in and self.training
+        # No hyperparameter enters the network, so one compilation serves all the runs of a process.
+        is_compiled = self.trains_compiled and self.training
+        network = torch.compile(self.network, dynamic=False) if is_compiled else self.network
         with torch.autocast(inputs.device.type, self.trains_in) if is_short else nullcontext():
-            features: Tensor = self.network(inputs)
+            features: Tensor = network(inputs)
         return features.float()
 
     def train_only_last(self, count: int) -> None:

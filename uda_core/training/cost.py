@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from uda_core.training.run import RunSpec
+from uda_core.training.stepping import REHEARSALS
 from uda_core.training.trainer import Trainer
 
 _TIMED_STEPS = 3
@@ -59,13 +60,13 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     settings = spec.settings | {"steps": 100, "batch_size": timed_size}
     short = {"settings": settings, "evaluation_steps": (100,), "feature_steps": ()}
     trainer = Trainer(spec.model_copy(update=short), device)
-    # The first step also allocates, and on a GPU tries out algorithms that take more memory.
-    trainer.advance(1)
+    # The first steps also allocate. On a GPU they try out algorithms that take more memory, and are recorded.
+    unusual = trainer.advance(REHEARSALS + 1 if trainer.replayer else 1).step
     if device.type == "cuda":
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     started = time.perf_counter()
-    steps = trainer.advance(1 + _TIMED_STEPS, seconds=1).step - 1
+    steps = trainer.advance(unusual + _TIMED_STEPS, seconds=1).step - unusual
     seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
     memory = _gpu_memory() if device.type == "cuda" else None
     return Cost(seconds, len(trainer.checkpoint()), memory)

@@ -21,6 +21,7 @@ from uda_core.training.checkpoint import load_method_state, method_state, sectio
 from uda_core.training.device import short_floats
 from uda_core.training.result import Evaluation, Result
 from uda_core.training.run import RunSpec
+from uda_core.training.stepping import Replayer, take_step
 
 # Looking at a loss makes the processor wait for the device, so it is done rarely.
 _STEPS_BETWEEN_CHECKS = 25
@@ -43,6 +44,7 @@ class Trainer:
         seed_torch(device, spec.seed, task.name, "initial weights")
         backbone = task.input.trained_backbone(data.source.shape[0], task.weights)
         backbone.train_only_last(self.settings.trained_blocks)
+        backbone.trains_compiled = self.settings.compiled
         size = TaskSize(task.classes, len(data.training_rows), len(data.target))
         self.method = method_class(self.settings, backbone, size)
         # An add-on may give the method a loss or a network.
@@ -57,6 +59,7 @@ class Trainer:
         if self.settings.bf16 and device.type == "cpu" and short_floats(device) == torch.bfloat16:
             for layer in (each for each in self.method.modules() if isinstance(each, Hidden)):
                 layer.may_use_bf16 = True
+        self.replayer = self._new_replayer()
 
     def _shorten_backbones(self, floats: torch.dtype | None) -> None:
         if floats == torch.float16:
@@ -122,6 +125,14 @@ class Trainer:
             tensors.clear()
             tensors |= {name: value.to(self.data.device) for name, value in section(state, part).items()}
         self.step = int(state["step"])
+        self.replayer = self._new_replayer()
+
+    def _new_replayer(self) -> Replayer | None:
+        """A user's code is never replayed, since its Python might do something else at each step."""
+        backbone = self.spec.task.input.backbone
+        is_ours = not self.spec.method.own and not (backbone and backbone.is_own)
+        replays = self.data.device.type == "cuda" and is_ours and self.method.steps_are_alike
+        return Replayer(self.method, self.addons, self.data.device) if replays else None
 
     def _own_state(self) -> dict[str, dict[str, Tensor]]:
         return {"terms": self._term_sums} | {addon.name: addon.state for addon in self.addons}
@@ -140,13 +151,10 @@ class Trainer:
 
     def _take_step(self) -> None:
         batch = self.batch()
-        rate = self.settings.lr * (1 + self.settings.lr_decay * batch.progress) ** -0.75
-        for optimizer in self.method.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate * group["lr_ratio"]
         seed_torch(self.data.device, self.spec.seed, self.spec.task.name, "method", self.step)
-        for name, value in self.method.update(batch).items():
-            self._term_sums[name] = self._term_sums.get(name, 0) + value.detach()
+        terms = self.replayer.step(batch) if self.replayer else take_step(self.method, batch)
+        for name, value in terms.items():
+            self._term_sums[name] = self._term_sums.get(name, 0) + value
         self.step += 1
         for addon in self.addons:
             addon.after_step(self.step)
