@@ -51,7 +51,7 @@ def _follow(child: Connection, on_event: Observer | None) -> Exception | None:
     while True:
         try:
             message = child.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return None
         if message is None or isinstance(message, Exception):
             return message

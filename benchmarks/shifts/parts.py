@@ -9,8 +9,8 @@ from benchmarks.shifts.tasks import SHIFTS, TRAINED_SHIFTS, UNSEEN_SHIFTS, Shift
 from sweeps.record.store import Record
 
 SEARCHES = ("emixnet_search", "dada_search")
-_SEARCH = {"samples": 12, "frozen": True}
-_IN_FULL = {"set": ["rungs=[]", "evaluations=8"]}
+_SEARCH = {"samples": 12, "frozen": True, "set": ["leaders=0"]}
+_IN_FULL = {"set": ["rungs=[]", "evaluations=8", "leaders=0"]}
 _LENET = {"samples": 8, "backbone": "lenet", "steps": 400, "set": [*_IN_FULL["set"], "batch_size=32"]}
 
 

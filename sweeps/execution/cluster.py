@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 import yaml
@@ -25,7 +25,6 @@ from uda_core.training.run import RunSpec
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 10
-Result = TypeVar("Result")
 
 
 def _machines(resources: Mapping[str, float], count: int = 1) -> Machines:
@@ -86,7 +85,7 @@ def _is_a_node_starting() -> bool:
         return True
 
 
-def _wait_for(work: "ray.ObjectRef[Result]", launches: FailedLaunches | None) -> Result:
+def _wait_for[Result](work: ray.ObjectRef[Result], launches: FailedLaunches | None) -> Result:
     """Work that needs a GPU, which the autoscaler may first have to start."""
     while not ray.wait([work], timeout=_SECONDS_BETWEEN_LOOKS)[0]:
         if launches:

@@ -60,7 +60,7 @@ class Allocation:
         """Beside one run alone. Runs that share a GPU take turns on it, so they count as one."""
         return max(1, replace(self, runs_per_gpu=min(1, self.runs_per_gpu)).places(machines))
 
-    def with_larger_share(self) -> "Allocation":
+    def with_larger_share(self) -> Allocation:
         return replace(self, runs_per_gpu=self.runs_per_gpu // 2)
 
     def describe(self, machines: Sequence[Machines]) -> str:

@@ -28,7 +28,7 @@ class DriverCache:
     folder: Path
 
     @classmethod
-    def here(cls) -> "DriverCache":
+    def here(cls) -> DriverCache:
         return cls(ray.get_runtime_context().get_node_id(), cache_root())
 
     def fetch(self, names: Iterable[str]) -> None:

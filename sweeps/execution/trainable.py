@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from ray import tune
@@ -22,10 +22,9 @@ DIVERGED_SCORE = -100.0
 """Below every real score. NaN would keep the trial running under stock ASHA and Optuna."""
 _CHECKPOINT = "checkpoint.safetensors"
 _IDLE_SECONDS = 0.05
-Content = TypeVar("Content")
 
 
-class Payload(Generic[Content]):
+class Payload[Content]:
     """A box for a checkpoint in a config or result. Tune keeps those for ever, so `take` empties the box."""
 
     def __init__(self, content: Content) -> None:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
@@ -25,7 +25,6 @@ from uda_core.training.result import Result
 
 log = logging.getLogger(__name__)
 KEPT_MODELS = 5
-Document = TypeVar("Document", bound=BaseModel)
 
 
 def read_header(folder: Path) -> Header:
@@ -38,11 +37,11 @@ def read_header(folder: Path) -> Header:
         for number in formats_to_migrate(folder, stored["format"], FORMAT):
             stored = STEPS[number](stored)
         return Header.model_validate(stored)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise InputError(f"{path} is damaged") from None
 
 
-def _read_if_whole(kind: type[Document], path: Path) -> Document | None:
+def _read_if_whole[Document: BaseModel](kind: type[Document], path: Path) -> Document | None:
     """None if the file is missing or damaged. Running the sweep again then makes it anew."""
     try:
         return kind.model_validate_json(path.read_bytes())
@@ -286,14 +285,14 @@ class Record:
                 "settings": of_arm.settings | stored["setup"]["settings"],
             }
             return Candidate.model_validate(stored)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise InputError(f"{path} is damaged") from None
 
     def _has_whole_arrays(self, run: Run) -> bool:
         for path in (self._file(run.key, "arrays", commit.step) for commit in run.commits):
             try:
                 safe_open(path, "numpy")
-            except (OSError, SafetensorError):
+            except OSError, SafetensorError:
                 log.warning("%s is damaged; running the sweep again will redo it", path)
                 return False
         return True

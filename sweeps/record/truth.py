@@ -33,7 +33,7 @@ def read_rows(folder: Path, fingerprint: str) -> pa.Table:
     path = rows_file(folder, fingerprint)
     try:
         return parquet.ParquetFile(path).read()
-    except (OSError, pa.ArrowInvalid):
+    except OSError, pa.ArrowInvalid:
         raise InputError(f"{path} is missing or damaged; running the sweep again rewrites it") from None
 
 

@@ -28,7 +28,7 @@ def as_good(surface: Surface, name: str, axis: Axis, leader: Point) -> tuple[lis
     draws = surface.draws([leader | {name: value} for value in values])
     behind = (draws.max(axis=1, keepdims=True) - draws > 1).mean(axis=0)
     good = behind < _SURE
-    good[[behind.argmin(), values.index(leader[name])]] = True
+    good[[int(behind.argmin()), values.index(leader[name])]] = True
     if is_ordered(axis):
         places = np.flatnonzero(good)
         good[places[0] : places[-1]] = True
@@ -38,7 +38,8 @@ def as_good(surface: Surface, name: str, axis: Axis, leader: Point) -> tuple[lis
 def _stops(axis: Axis, leader: Value) -> list[Value]:
     if axis.choices:
         return sorted(axis.choices) if is_ordered(axis) else list(axis.choices)
-    spaced = (np.geomspace if axis.log else np.linspace)(axis.low, axis.high, _STOPS)
+    span = (axis.low, axis.high, _STOPS)
+    spaced = np.geomspace(*span) if axis.log else np.linspace(*span)
     rounded = (round(each) if axis.integer else float(f"{each:.2g}") for each in spaced[1:-1].tolist())
     ends = map(int, (axis.low, axis.high)) if axis.integer else (axis.low, axis.high)
     return sorted({*ends, leader, *(each for each in rounded if each in axis)})

@@ -46,7 +46,8 @@ class SearchSummary:
 
     @property
     def steps_trained(self) -> int:
-        return sum(run.run.step for each in self.tried for run in each.runs)
+        confirmed = (each for _, each in self.confirmations if each.candidate.proposed)
+        return sum(run.run.step for each in (*self.tried, *confirmed) for run in each.runs)
 
     @property
     def steps_in_full(self) -> int:

@@ -39,7 +39,7 @@ def paired_difference(
     if seeds < 2:
         return Difference(float(differences.mean()), None)
     # Accuracy moves a row at a time, so seeds often tie. That is rounding, not the absence of noise.
-    variances = np.maximum(differences.var(axis=1, ddof=1), np.square(resolution) / 6)
+    variances = np.maximum(differences.var(axis=1, ddof=1), np.square(np.asarray(resolution, float)) / 6)
     quantile = stdtrit(_degrees_of_freedom(variances, seeds), 1 - (1 - CONFIDENCE) / (2 * comparisons))
     margin = quantile * np.sqrt(variances.mean() / differences.size)
     return Difference(float(differences.mean()), float(margin))

@@ -54,7 +54,7 @@ class TextTable:
     latex_names: Sequence[str | None] = ()
     """Each for every row, if there are any."""
 
-    def with_columns(self, wanted: Collection[str]) -> "TextTable":
+    def with_columns(self, wanted: Collection[str]) -> TextTable:
         """`wanted` are some of a space's `columns`. With none, all are kept."""
         titles = {"tick": "ticks", "figure": "tasks", "average": "avg"}
         # With one task, its column is the average.

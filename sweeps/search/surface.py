@@ -74,7 +74,7 @@ class Surface:
     def _root(self, guess: int) -> Floats:
         smooth = self._likeness(self._apart, guess) * self._drift
         covariance = smooth + self._luck[guess] ** 2 * self._own + self._level
-        return np.linalg.cholesky(covariance + 1e-8 * np.eye(len(smooth)))
+        return np.asarray(np.linalg.cholesky(covariance + 1e-8 * np.eye(len(smooth))))
 
     def _likeness(self, apart: Floats, guess: int) -> Floats:
         """The Matérn 3/2 kernel."""

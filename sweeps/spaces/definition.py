@@ -76,7 +76,7 @@ class Setup(Strict):
     def steps(self) -> int:
         return int(self.settings["steps"])
 
-    def at(self, point: Point) -> "Setup":
+    def at(self, point: Point) -> Setup:
         overrides, settings = self.overrides | point, self.settings | point
         return self.model_copy(update={"overrides": overrides, "settings": settings})
 
@@ -105,7 +105,7 @@ class Arm(Strict):
         """Of its row."""
         return self.name if self.repeat is None else self.name.rpartition(_REPEAT)[0]
 
-    def repeated(self, place: int) -> "Arm":
+    def repeated(self, place: int) -> Arm:
         paper = self.paper_setting if self.paper_point else None
         name = f"{self.name}{_REPEAT}{place + 1}"
         return self.model_copy(update={"name": name, "repeat": place, "paper_setting": paper})

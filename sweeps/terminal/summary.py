@@ -69,7 +69,9 @@ def show_plan(made: PlanMade, *, in_full: bool) -> None:
         lines.append((arm.name, ", ".join([length, *fixed, *searched])))
     if not plan.searched_arms:
         runs = len(plan.arms) * len(plan.tasks) * plan.seeds
-        sizes = map(counted, (len(plan.arms), len(plan.tasks), plan.seeds), ("arm", "task", "seed"))
+        sizes = map(
+            counted, (len(plan.arms), len(plan.tasks), plan.seeds), ("arm", "task", "seed"), strict=True
+        )
         lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
     else:
         each = "" if plan.lone_search else f" for each of {len(plan.arms)} arms"

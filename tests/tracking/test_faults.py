@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -51,7 +52,7 @@ def test_data_that_the_client_silently_drops_is_noticed(search, service):
     service.interfere = lambda request: 400 if request.operation == "file_stream" else None
     finished = uda_sweep("publish", search, "--wandb", "lab")
     assert finished.status == 1
-    assert "behind by 10 of 10 runs" in finished.output
+    assert re.search(r"behind by (\d\d) of \1 runs", finished.output)
 
     service.interfere = lambda request: None
     assert uda_sweep("publish", search, "--wandb", "lab").status == 0

@@ -12,7 +12,7 @@ def files(out):
 
 def test_files_mirror_a_search_as_it_is_extended(search_command, tmp_path):
     out = tmp_path / "out"
-    finished = uda_sweep(*search_command, "--samples", 2, "--out", out, "--wandb", "lab")
+    finished = uda_sweep(*search_command, "--samples", 4, "--out", out, "--wandb", "lab")
     assert finished.status == 0
     assert str(out / "wandb" / "lab") in finished.output
     assert "behind" not in finished.output

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from uda_core.models.backbones import Backbone
 from uda_core.models.heads import dense
 from uda_core.settings import Settings
 
-S = TypeVar("S", bound=Settings)
 PREDICTING = ("encoder.", "classifier.")
 """Prefixes of the weights that a prediction needs. Adversaries and the like serve only in training."""
 
@@ -27,7 +26,7 @@ class TaskSize:
     target_rows: int
 
 
-class Method(nn.Module, ABC, Generic[S]):
+class Method[S: Settings](nn.Module, ABC):
     """A subclass gives `objective`. It may add networks in `build`, and own the whole step in `update`."""
 
     settings_class: ClassVar[type[Settings]] = Settings

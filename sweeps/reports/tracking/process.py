@@ -44,7 +44,7 @@ def _introduce(project: Project, sender: Connection, output: Path) -> None:
     sender.send(project)
     try:
         refusal = sender.recv()
-    except (EOFError, OSError):
+    except EOFError, OSError:
         last_words = output.read_text().strip().rpartition("\n")[2]
         raise InputError(f"W&B's client does not start: {last_words}") from None
     if refusal:

@@ -43,7 +43,7 @@ def _counts(column: Column, classes: NDArray[np.intp]) -> NDArray[np.intp] | Non
     filled = column.is_word if column.is_text else np.isfinite(column.numbers[:, 0])
     cells: NDArray[Any] = np.array(column.texts, str) if column.is_text else column.numbers[:, 0]
     values, codes = np.unique(cells[filled], return_inverse=True)
-    most = min(max(MOST_CATEGORIES, classes.max() + 1), len(codes) / _FEWEST_ROWS_A_VALUE)
+    most = min(max(MOST_CATEGORIES, int(classes.max()) + 1), len(codes) / _FEWEST_ROWS_A_VALUE)
     if not 1 < len(values) <= most or 2 * len(codes) < len(classes):
         return None
     counts = np.zeros((len(values), classes.max() + 1), np.intp)
