@@ -16,11 +16,10 @@ from sweeps.sweep import sweep
 SPACES = ("emixnet_table5", "dada_table5", "dada_table6")
 FLAGS: dict[str, dict[str, object]] = {
     "digits": {"tasks": "M:U,U:M", "steps": 2000},
-    "office31": {"tasks": "amazon:webcam,dslr:amazon", "frozen": True},
     "pacs": {"tasks": "photo:sketch,photo:art_painting", "frozen": True},
-    "amazon_reviews": {"tasks": "books:kitchen,kitchen:books", "backbone": "intfloat/e5-small-v2"},
     "surf": {"tasks": "amazon:webcam,caltech10:dslr"},
     "spoken_digits": {"tasks": "george:lucas,jackson:nicolas"},
+    "gas_drift": {"tasks": "batch1:batch6,batch2:batch9"},
 }
 
 

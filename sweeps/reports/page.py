@@ -27,6 +27,7 @@ from sweeps.reports.side_by_side import SideBySide
 from sweeps.reports.standings import describe, ranking
 from sweeps.reports.tables import arm_table
 from uda_core.files import write_whole
+from uda_core.progress import tracked
 
 _MOST_CANDIDATES_LISTED = 50
 _MOST_SEARCHES_DRAWN = 6
@@ -48,8 +49,8 @@ class Picture:
 
 def _pictures(charts: Iterable[Chart], *, oracle: bool, folder: Path | None = None) -> list[Picture]:
     """Render the charts for the page, and as PNG and PDF files in `folder`."""
-    pictures = []
-    for chart in charts:
+    pictures, listed = [], list(charts)
+    for chart in (listed[number] for number in tracked("Drawing figures", len(listed))):
         files = render(chart, ("png", "pdf") if folder else ("png",), oracle=oracle)
         for suffix, content in files.items():
             if folder:

@@ -17,6 +17,8 @@ from tests.support.commands import TINY, uda_sweep
 from tests.support.images import picture
 from tests.support.tables import named_columns
 from tests.support.texts import reviews, write_encoder
+from uda_core.datasets.tables.files import from_arrow
+from uda_core.datasets.tables.memory import as_arrow
 
 ALONE = """
 import json, sys
@@ -118,6 +120,13 @@ def test_a_frame_is_read_as_its_file_is(table_model):
     np.testing.assert_allclose(printed[["p.0", "p.1", "p.2"]].sum(axis=1), 1, atol=1e-5)
     with pytest.raises(InputError, match="lacks 1 of the source's columns"):
         model.predict(frame("b").drop(columns="age"))
+
+
+def test_a_frames_column_of_vectors_is_read_as_parquets_is(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
+    pandas.DataFrame({"embedding": list(vectors)}).to_parquet(tmp_path / "a.parquet")
+    table = from_arrow(tmp_path, as_arrow(pandas.read_parquet(tmp_path / "a.parquet"), "the input"))
+    np.testing.assert_array_equal(table.columns[0].numbers, vectors)
 
 
 def test_an_export_leaves_no_onnx_file_of_an_earlier_model(table_model, tmp_path):

@@ -6,13 +6,17 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import permutations
 
 import optuna
 import pytest
+from matplotlib.figure import Figure
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from pyarrow import parquet
 
 from sweeps.record.store import Record
+from sweeps.reports.charts.arms import learning_curves
+from sweeps.reports.comparison import Comparison
 from sweeps.reports.results import Results
 from sweeps.reports.searches import SearchSummary
 from tests.support.commands import TINY, uda_sweep
@@ -138,3 +142,16 @@ def test_importances_savings_and_regret(tmp_path, shapes, monkeypatch):
     record.outcome.winners["emixnet"] = 0  # Source-only, which is right on a tenth of the rows.
     misled = SearchSummary(Results(record), record.plan.arms[0]).regret()
     assert misled.points == pytest.approx(search.winner.accuracy - 100 * 4 / 36)
+
+
+def test_the_curves_of_many_tasks_are_drawn_once_as_their_mean(tmp_path):
+    domains = write_domains(tmp_path / "data", list("abcde"))
+    tasks = ",".join(f"{source}:{target}" for source, target in permutations("abcde", 2))
+
+    def better_from_a(run, step):
+        return step / 40 * (1 if run.task.name.startswith("a") else 0.5)
+
+    space = {"method": "mdd", "tasks": tasks, "seeds": 2, "steps": 40, "evaluations": 2}
+    (chart,) = learning_curves(Comparison(Results(simulate(tmp_path / "out", domains, space, better_from_a))))
+    chart.draw(axes := Figure().add_subplot())
+    assert axes.lines[0].get_xydata().ravel().tolist() == pytest.approx([20, 30, 40, 60])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import fmean
 
 from matplotlib.axes import Axes
 
@@ -22,6 +23,8 @@ from sweeps.reports.results import RunResult
 from sweeps.reports.statistics import Difference
 
 Reading = Callable[[RunResult], dict[int, float]]
+# As many as Office-Home has. Each chart takes a good part of a second, and nobody reads ninety.
+_MOST_TASKS_DRAWN = 12
 
 
 def measure_label(comparison: Comparison) -> str:
@@ -55,9 +58,28 @@ def learning_curves(comparison: Comparison) -> Iterator[Chart]:
 
     # Curves of one point would only repeat the table.
     if all(len(run.run.evaluations) < 2 for arm in comparison.arms for run in arm.runs):
-        return iter(())
-    title = "Accuracy" if comparison.measures_accuracy else "Score"
-    return curve_charts(comparison, "curves", title, measure_label(comparison), read)
+        return
+    title, measure = "Accuracy" if comparison.measures_accuracy else "Score", measure_label(comparison)
+    if len(comparison.tasks) <= _MOST_TASKS_DRAWN:
+        yield from curve_charts(comparison, "curves", title, measure, read)
+        return
+    series = {
+        arm.name: [
+            _mean_curve([read(run) for run in arm.runs if run.run.key.seed == seed])
+            for seed in dict.fromkeys(run.run.key.seed for run in arm.runs)
+        ]
+        for arm in comparison.arms
+    }
+    draw = partial(draw_curves, series=series, measure=measure)
+    yield Chart(
+        "curves", f"{title}, mean of {len(comparison.tasks)} tasks", draw, legend_height(list(series))
+    )
+
+
+def _mean_curve(curves: Curves) -> dict[int, float]:
+    """As far as all of them go."""
+    steps = set.intersection(*map(set, curves))
+    return {step: fmean(curve[step] for curve in curves) for step in steps}
 
 
 def paired_differences(comparison: Comparison) -> Iterator[Chart]:

@@ -34,8 +34,13 @@ def _as_arrow(rows: Any) -> pa.Table:
             return pa.table({"features": pa.FixedSizeListArray.from_arrays(values, array.shape[1])})
         rows = pandas.DataFrame(array)
     # A column of objects may mix numbers and words. As text, it is read as a CSV's would be.
-    columns = [each.astype("string") if each.dtype == object else each for _, each in rows.items()]
+    columns = [each.astype("string") if _may_be_mixed(each) else each for _, each in rows.items()]
     return pa.table([pa.array(each, from_pandas=True) for each in columns], names=[*map(str, rows.columns)])
+
+
+def _may_be_mixed(column: Any) -> bool:
+    """Objects, unless they are vectors, as pandas holds a Parquet file's embeddings."""
+    return column.dtype == object and not any(isinstance(cell, np.ndarray | list) for cell in column)
 
 
 def label_texts(labels: Any) -> list[str | None]:
