@@ -15,7 +15,7 @@ from sweeps.sweep import sweep
 
 SPACES = ("emixnet_table5", "dada_table5", "dada_table6")
 FLAGS: dict[str, dict[str, object]] = {
-    "digits": {"tasks": "M:U,U:M", "steps": 2000},
+    "digits": {"tasks": "M:U,U:M", "steps": 1000},
     "pacs": {"tasks": "photo:sketch,photo:art_painting", "frozen": True},
     "surf": {"tasks": "amazon:webcam,caltech10:dslr"},
     "spoken_digits": {"tasks": "george:lucas,jackson:nicolas"},

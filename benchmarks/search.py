@@ -40,7 +40,7 @@ def ours(digits: Path, seed: int) -> tuple[float, float]:
     settings = Job(digits, "lenet", WIDTH, "jitter", steps=STEPS).settings
     space = {
         **{"method": "mdd", "dataset": str(digits), "tasks": "source:target", "backbone": "lenet"},
-        **{"recipe": "paper", "samples": CANDIDATES, "seed": seed},
+        **{"recipe": "paper", "samples": CANDIDATES, "seed": seed, "leaders": 0},
         **OPTIONS.model_dump(include={"score", "reduction"}),
         "set": {name: value for name, value in settings.items() if name not in RANGES},
         "search": {name: {"low": low, "high": high, "log": True} for name, (low, high) in RANGES.items()},

@@ -1,6 +1,6 @@
 description: Search E-MixNet's margin γ, starting from the paper's three values
 method: emixnet
-samples: 6
+samples: 8
 search:
   gamma: {low: 1, high: 16, log: true}
 start:

@@ -114,13 +114,20 @@ class Record:
         return [self.candidates[number] for number in ranked if merits[number] > -math.inf]
 
     def leaders(self, arm: Arm) -> list[Candidate]:
-        """The best finishers, in the order that they have with the confirming seed. The first one wins."""
-        confirming = self.plan.confirming_seeds_of(arm.name)
+        """The best finishers, in the order that they have with the confirming seed. The first one wins.
+
+        One that diverges there makes room for the next. One that has run there stays, whoever finishes later.
+        """
+        finishers, seeds = self.finishers(arm), self.plan.confirming_seeds_of(arm.name)
+        again = {each.number: self.runs_of(each, seeds) for each in finishers}
+        stable = [number for number, runs in again.items() if not any(run.diverged for run in runs)]
+        begun = [number for number, runs in again.items() if any(run.step for run in runs)]
+        chosen = {*stable[: self.plan.finishers], *begun}
 
         def merit(each: Candidate) -> float:
-            return self._mean_merit(each, self.judging_runs(each) + self.runs_of(each, confirming))
+            return self._mean_merit(each, self.judging_runs(each) + again[each.number])
 
-        return sorted(self.finishers(arm)[: self.plan.finishers], key=merit, reverse=True)
+        return sorted((each for each in finishers if each.number in chosen), key=merit, reverse=True)
 
     def _mean_merit(self, candidate: Candidate, runs: list[Run]) -> float:
         score = self.mean_score(runs, candidate.setup.steps)
@@ -239,7 +246,12 @@ class Record:
     def answer(self, task: int) -> Run | None:
         """What `export` gives: the combined run if there is one, or else the best."""
         combined = (run for run in self.combined_runs() if run.key.task == task)
-        return next(iter((*combined, *self.best_runs(task))), None)
+        best, plan = self.best_runs(task), self.plan
+        # Otherwise the lucky run of a leader that lost on the confirming seed would be the answer.
+        if self.outcome and plan.lone_search and plan.leaders and len(plan.tasks) == 1:
+            winners = self.outcome.winners.values()
+            best.sort(key=lambda run: run.key.candidate not in winners)
+        return next(iter((*combined, *best)), None)
 
     def add_arrays(self, run: Run, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Store more arrays under the run's last step."""

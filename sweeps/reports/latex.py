@@ -87,11 +87,12 @@ def as_latex(table: TextTable, label: str) -> str:
     label = re.sub(r"[^A-Za-z0-9_-]+", "-", label)
     notes = " ".join([f"{table.title}.", *table.notes])
     bold = " The best in each column is bold." if table.best else ""
+    stop = "." if bold and not table.caption.rstrip().endswith((".", "?", "!")) else ""
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox}",
         r"\begin{table*}",
         r"\centering",
-        rf"\caption{{{_text(table.caption + bold)}}}",
+        rf"\caption{{{_text(table.caption + stop + bold)}}}",
         rf"\label{{tab:{label}}}",
         r"\smallskip\setlength{\tabcolsep}{4pt}",
         r"\begin{adjustbox}{max width=\textwidth}",

@@ -63,18 +63,23 @@ def _sentence(name: str, axis: Axis, values: Sequence[Value], good: Sequence[boo
 def statements(axes: Mapping[str, Axis], scored: Sequence[Scored], finishers: Sequence[Point]) -> list[str]:
     """`finishers` trained to the end, and the first of them leads."""
     surface, (leader, *others) = Surface(axes, scored), finishers
-    lines = [
-        _sentence(name, axis, *as_good(surface, name, axis, leader))
-        for name, axis in axes.items()
-        if axis.size > 1
-    ]
+    ranges = {name: as_good(surface, name, axis, leader) for name, axis in axes.items() if axis.size > 1}
+    lines = [_sentence(name, axes[name], *found) for name, found in ranges.items()]
     draws = surface.draws(finishers)
-    if tied := list(compress(others, (draws[:, :1] > draws[:, 1:]).mean(axis=0) < _SURE_OF_A_LEAD)):
+    tied = list(compress(others, (draws[:, :1] > draws[:, 1:]).mean(axis=0) < _SURE_OF_A_LEAD))
+    # A tie is called more readily than a value is kept, and no value may be both tied and worse.
+    for name, found in ranges.items() if len(axes) == 1 else ():
+        tied = [point for point in tied if _is_kept(point[name], axes[name], list(compress(*found)))]
+    if tied:
         if len(axes) == 1:
             lines.append(f"{_named(leader)} ties with {some_of([*map(_named, tied)])}.")
         else:
             lines.append(f"The leader ties with {len(tied)} of the {len(others)} others that finished.")
     return lines
+
+
+def _is_kept(value: Value, axis: Axis, kept: Sequence[Value]) -> bool:
+    return float(kept[0]) <= float(value) <= float(kept[-1]) if is_ordered(axis) else value in kept
 
 
 def _named(point: Point) -> str:

@@ -39,8 +39,12 @@ def _departures(record: Record, winner: Candidate) -> Iterator[str]:
 
 def _narrow_leads(record: Record, winner: Candidate) -> Iterator[str]:
     if record.head_start(winner):
-        contenders = (winner, *record.contenders(record.plan.arms[0]))
-        own, *scores = (record.mean_score(record.judging_runs(each), each.setup.steps) for each in contenders)
+        arm = record.plan.arms[0]
+        seeds = record.plan.choosing_seeds_of(arm.name)
+        contenders = (winner, *record.contenders(arm))
+        own, *scores = (
+            record.mean_score(record.runs_of(each, seeds), each.setup.steps) for each in contenders
+        )
         if any(own is not None and score is not None and score > own for score in scores):
             yield f"Another candidate scores higher, by under {record.plan.head_start}, which is no evidence."
 

@@ -9,7 +9,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from sweeps.record.store import Record
 from sweeps.reports.ranges import search_answer
-from sweeps.reports.results import Results
+from sweeps.reports.results import Results, RunResult
 from sweeps.reports.standings import CandidateResult, candidate_result, confirmations
 from sweeps.search.study import distributions, standing, trials
 from sweeps.spaces.definition import Arm
@@ -45,13 +45,17 @@ class SearchSummary:
         self.winner = next((each for each in self.contenders if each.candidate.number == winner), None)
 
     @property
-    def steps_trained(self) -> int:
+    def _runs(self) -> list[RunResult]:
         confirmed = (each for _, each in self.confirmations if each.candidate.proposed)
-        return sum(run.run.step for each in (*self.tried, *confirmed) for run in each.runs)
+        return [run for each in (*self.tried, *confirmed) for run in each.runs]
+
+    @property
+    def steps_trained(self) -> int:
+        return sum(run.run.step for run in self._runs)
 
     @property
     def steps_in_full(self) -> int:
-        return sum(len(each.runs) for each in self.tried) * self.arm.setup.steps
+        return len(self._runs) * self.arm.setup.steps
 
     def first_rung_scores(self) -> list[tuple[CandidateResult, float]]:
         """The only scores that every candidate has, so the only fair way to compare all of them."""

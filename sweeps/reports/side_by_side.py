@@ -10,6 +10,7 @@ from sweeps.reports.standings import brief
 from sweeps.reports.statistics import Difference
 from sweeps.reports.tables import partly_labelled
 from sweeps.spaces.definition import PlannedTask
+from uda_core.errors import counted
 
 _MOST_DIFFERENCES_NAMED = 3
 
@@ -101,7 +102,8 @@ class SideBySide:
             "Differences are paired by task and by the seeds that both sweeps have. Their 95% intervals "
             "hold together. A verdict takes two such seeds that had no part in any choice.",
             *(
-                f"In {mark}: {each.plan.presentation.space}, {each.plan.protocol}."
+                f"In {mark}: {each.plan.presentation.space}, {each.plan.protocol}, "
+                f"{counted(len(each.seeds), 'seed')}."
                 for mark, each in self.numbered.items()
             ),
             *partly_labelled(next(iter(self.numbered.values())).results),

@@ -106,6 +106,13 @@ def test_every_figure_is_on_the_page_and_in_both_formats(sweeps):
         assert (sweeps / name / "report.html").read_text().count("<img ") == len(expected)
 
 
+def test_a_searchs_page_shows_its_leaders_on_the_fresh_seed(sweeps):
+    listed = re.search(
+        r"ran again on a fresh seed.*?</ol>", (sweeps / "search/report.html").read_text(), re.S
+    )
+    assert listed[0].count("<li>") == 2
+
+
 def test_the_optuna_study_holds_every_candidate(sweeps):
     storage = JournalStorage(JournalFileBackend(str(sweeps / "search/optuna.journal")))
     trials = optuna.load_study(study_name="dada", storage=storage).trials
@@ -133,7 +140,7 @@ def test_importances_savings_and_regret(tmp_path, shapes, monkeypatch):
     assert search.importances()["gamma"] > 0.8
     low, high = map(float, re.match(r"gamma matters: (\S+) (?:to (\S+) cannot)", search.answer[0]).groups())
     assert 1 < low <= 3 <= high < 16 and search.answer[0] in uda_sweep("status", tmp_path).output
-    assert search.steps_in_full == 20 * 40
+    assert search.steps_in_full == (20 + 2) * 40
     assert (
         search.steps_trained == sum(run.step for key, run in record.runs.items() if key.candidate > 1) < 600
     )

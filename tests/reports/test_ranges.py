@@ -1,5 +1,6 @@
 """What a search says of its settings, on scores whose truth is known."""
 
+import re
 from itertools import compress
 
 import numpy as np
@@ -61,3 +62,15 @@ def test_choices_that_are_worse_are_named():
 def test_scores_that_are_all_equal_tell_nothing_apart():
     lines = statements({"rate": RATE}, *searched({"rate": RATE}, lambda _: 0, 0, luck=0))
     assert "matters" not in lines[0] and "ties" in lines[1]
+
+
+def test_no_value_is_called_both_worse_and_a_tie():
+    compared = 0
+    for seed in range(30):
+        scored, finishers = searched({"rate": RATE}, peak_at_10, seed, candidates=4, luck=0.03)
+        verdict, *ties = statements({"rate": RATE}, scored, finishers)
+        low, high = (re.search(rf"{side} ([\d.]+)", verdict) for side in ("below", "above"))
+        for value in map(float, re.findall(r"rate=(\d+\.?\d*)", " ".join(ties))):
+            assert (float(low[1]) if low else 1) <= value <= (float(high[1]) if high else 100)
+            compared += bool(low or high)
+    assert compared

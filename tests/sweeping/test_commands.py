@@ -89,7 +89,6 @@ def test_the_printed_command_reproduces_the_winner(tmp_path, shapes):
         for line in output.splitlines()
         if line.rstrip().split()[3:4] and "%" in line.split()[3]
     ] == ["winner", "paper", "source-only", "winner", "2."]
-    assert "ran again on a fresh seed" in (tmp_path / "search/report.html").read_text()
     (command,) = [line for line in output.splitlines() if "uda-sweep train" in line]
     assert uda_sweep(*shlex.split(command)[1:], "--out", "again").status == 0
 

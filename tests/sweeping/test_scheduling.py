@@ -10,6 +10,7 @@ from pyarrow import parquet
 from sweeps.record.store import KEPT_MODELS, Record
 from sweeps.reports.comparison import Comparison
 from sweeps.reports.outputs import write_outputs
+from sweeps.reports.remarks import remarks
 from sweeps.reports.results import Results
 from sweeps.reports.standings import confirmations
 from sweeps.reports.tables import arm_table
@@ -77,13 +78,38 @@ def test_a_leader_that_was_only_lucky_loses_on_the_fresh_seed(tmp_path, shapes, 
     record = simulate(tmp_path, shapes, {"method": "mdd", "search": {"gamma": [1, 2, 3]}}, quality)
     assert record.candidate_in(record.plan.rows[-1]).point == {"gamma": winner}
     fresh = [row for row in rows(record) if row["seed"]]
-    assert {(row["params.gamma"], row["judged"]) for row in fresh} == {(1, True), (2, True)}
+    assert {(row["params.gamma"], row["judged"]) for row in fresh} >= {(1, True), (2, True)}
     places = confirmations(Results(record), record.plan.arms[0])
-    assert [(place, each.candidate.point["gamma"]) for place, each in places] == [
-        ("winner", winner),
-        ("2.", 3 - winner),
-    ]
-    assert record.checkpoint_file(record.runs_of(places[0][1].candidate, [0])[0]).exists()
+    assert (places[0][0], places[0][1].candidate.point) == ("winner", {"gamma": winner})
+    assert len(places) == (3 if again == DIVERGES else 2), "one that diverges makes room for the next"
+    assert record.candidates[record.answer(task=0).key.candidate].point == {"gamma": winner}
+    assert record.checkpoint_file(record.answer(task=0)).exists()
+
+
+def test_more_samples_do_not_forget_a_confirmed_winner(tmp_path, shapes):
+    def quality(run, step):
+        scores = {1: (0.8, 0.3), 2: (0.7, 0.7), 3: (0.71, 0.35)}.get(run.settings.get("gamma"), (0.1, 0.1))
+        return scores[bool(run.seed)]
+
+    space = {
+        "method": "mdd",
+        "search": {"gamma": [1, 2, 3]},
+        "start": [{"gamma": 1}, {"gamma": 2}],
+        "rungs": [],
+    }
+    for samples in (2, 3):
+        record = simulate(tmp_path, shapes, space | {"samples": samples}, quality)
+        assert record.candidate_in(record.plan.rows[-1]).point == {"gamma": 2}
+    assert len(gammas(record)) == 3
+
+
+def test_a_default_that_wins_on_the_fresh_seed_is_not_said_to_have_won_by_its_head_start(tmp_path, shapes):
+    def quality(run, step):
+        return {4: 0.6, 2: 0.2 if run.seed else 0.75}.get(run.settings.get("gamma"), 0.1)
+
+    record = simulate(tmp_path, shapes, {"method": "mdd", "search": {"gamma": [2, 4]}}, quality)
+    assert record.candidate_in(record.plan.rows[-1]).setup.settings["gamma"] == 4
+    assert not [each for each in remarks(record) if "scores higher" in each]
 
 
 @pytest.mark.parametrize("leaders", [0, 1, 4])

@@ -6,9 +6,11 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 
+from uda_core.methods.base import outputs
 from uda_core.training.run import RunSpec
 from uda_core.training.stepping import REHEARSALS
 from uda_core.training.trainer import Trainer
@@ -68,10 +70,13 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     started = time.perf_counter()
     steps = trainer.advance(unusual + _TIMED_STEPS, seconds=1).step - unusual
     seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
-    memory = _gpu_memory() if device.type == "cuda" else None
+    memory = _gpu_memory(trainer) if device.type == "cuda" else None
     return Cost(seconds, len(trainer.checkpoint()), memory)
 
 
-def _gpu_memory() -> tuple[int, int]:
+def _gpu_memory(trainer: Trainer) -> tuple[int, int]:
+    # A recorded step keeps its memory, so an evaluation's comes on top.
+    data = trainer.data
+    outputs(trainer.method, islice(data.in_order(data.target, range(len(data.target))), 1))
     free, _ = torch.cuda.mem_get_info()
     return torch.cuda.max_memory_reserved(), free + torch.cuda.memory_reserved()

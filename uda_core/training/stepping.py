@@ -81,4 +81,7 @@ class Replayer:
         torch.cuda.synchronize(self._device)
         self._rehearsed += 1
         self._waits = any("called a synchronizing" in str(each.message) for each in caught or ())
+        if self._rehearsed == REHEARSALS:
+            # No other stream could use the memory that this one has cached.
+            torch.cuda.empty_cache()
         return terms
