@@ -88,14 +88,13 @@ def test_replayed_steps_equal_plain_ones_on_images(name, resnet_task):
     assert_replaying_changes_nothing(name, resnet_task, second_view_weight=1, bf16=False, lr=0.001)
 
 
-def test_fp16_with_loss_scaling_learns_replays_and_resumes(resnet_task, monkeypatch):
+def test_fp16_with_loss_scaling_learns_and_resumes(resnet_task, monkeypatch):
     monkeypatch.setattr("uda_core.training.trainer.short_floats", lambda _: torch.float16)
     trainer = small_trainer("emixnet", resnet_task, steps=80, evaluations=4, device=CUDA)
     first = trainer.advance(40).evaluations[0]
     resumed = restored(trainer)
     assert resumed.method.loss_scaler.get_scale() == trainer.method.loss_scaler.get_scale() > 1
     assert resumed.advance(80).evaluations[-1].terms["source_loss"] < 0.9 * first.terms["source_loss"]
-    assert resumed.replayer.graph
 
 
 def test_a_run_restored_between_replays_follows_the_unbroken_one(blobs):

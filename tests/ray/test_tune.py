@@ -241,7 +241,7 @@ def test_runs_that_raise_are_tried_once_and_resume_from_a_moved_and_damaged_reco
             super().setup({"job": Payload((broken, driver_cache))})
 
     space = {"dataset": str(shapes), "tasks": "dark:light", "backbone": "lenet", "method": "dan"}
-    space |= {"search": {"lr": [0.01, 0.03]}}
+    space |= {"search": {"lr": [0.01, 0.03]}, "leaders": 0}
     commits = []
     with monkeypatch.context() as patch:
         patch.setattr("sweeps.execution.tuner.UdaTrainable", RaisesPastARung)
