@@ -20,6 +20,7 @@ FLAGS: dict[str, dict[str, object]] = {
     "surf": {"tasks": "amazon:webcam,caltech10:dslr"},
     "spoken_digits": {"tasks": "george:lucas,jackson:nicolas"},
     "gas_drift": {"tasks": "batch1:batch6,batch2:batch9"},
+    "myo_emg": {"tasks": "male0:female0,female1:male2"},
 }
 
 

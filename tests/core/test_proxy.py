@@ -76,16 +76,21 @@ def test_the_proxy_is_equation_16_over_the_e_mixup_of_source_and_confident_rows(
 
 def test_the_confident_target_arm_scores_unmixed_rows_against_their_pseudo_labels():
     step, rows = Step(proxy_pool="target", proxy_mix="none"), list(CONFIDENT)
-    assert_close(step.mixed[rows], step.inputs[ROWS:][rows])
-    outputs = step.method.proxy.head(step.method.encoder(step.mixed))[rows]
+    assert_close(step.mixed[ROWS:][rows], step.inputs[ROWS:][rows])
+    outputs = step.method.proxy.head(step.method.encoder(step.mixed))[ROWS:][rows]
     expected = step.source_risk() + plain.squared_error(outputs, torch.eye(CLASSES)[GUESSES[rows]])
     assert_close(step.terms["proxy_loss"], expected)
+
+
+def test_a_target_pool_of_one_row_is_normalised_beside_the_source():
+    step = Step((4,), proxy_pool="target", proxy_mix="mixup")
+    assert_identical(step.mixed[:ROWS], step.inputs[:ROWS])
 
 
 def test_the_target_mixup_arm_pairs_confident_rows_with_each_other():
     step = Step(proxy_pool="target", proxy_mix="mixup")
     for row in CONFIDENT:
-        assert step.partner(ROWS + row, row, 0.6) - ROWS in set(CONFIDENT) - {row}
+        assert step.partner(ROWS + row, ROWS + row, 0.6) - ROWS in set(CONFIDENT) - {row}
 
 
 @pytest.mark.parametrize("mix", ["emixup", "mixup", "none"])

@@ -63,8 +63,11 @@ class Proxy(Addon):
 
         # Line 9: e-mixup. The mixtures belong to neither domain, so BatchNorm must not remember them.
         partners = choose_partners(labels[pool], logits[pool], member, settings.proxy_mix)
+        mixed = blend(batch.joint()[pool], partners, settings.alpha)
+        # Early on, the confident rows are a few of one class. BatchNorm over those alone would wreck the run.
+        normalised_together = mixed if with_source else torch.cat([batch.source, mixed])
         with running_statistics_kept(encoder):
-            mixed_features = encoder(blend(batch.joint()[pool], partners, settings.alpha))
+            mixed_features = encoder(normalised_together)[-len(mixed) :]
         mixed_labels = blend(one_hot[pool], partners, settings.alpha)
 
         # Line 10: Eq 16.
