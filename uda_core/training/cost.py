@@ -70,13 +70,14 @@ def _measure(spec: RunSpec, device: torch.device) -> Cost:
     started = time.perf_counter()
     steps = trainer.advance(unusual + _TIMED_STEPS, seconds=1).step - unusual
     seconds = (time.perf_counter() - started) / steps * batch_size / timed_size
-    memory = _gpu_memory(trainer) if device.type == "cuda" else None
+    memory, data = None, trainer.data
+    if device.type == "cuda":
+        # A recorded step keeps its memory, so an evaluation's comes on top.
+        outputs(trainer.method, islice(data.in_order(data.target, range(len(data.target))), 1))
+        memory = _gpu_memory()
     return Cost(seconds, len(trainer.checkpoint()), memory)
 
 
-def _gpu_memory(trainer: Trainer) -> tuple[int, int]:
-    # A recorded step keeps its memory, so an evaluation's comes on top.
-    data = trainer.data
-    outputs(trainer.method, islice(data.in_order(data.target, range(len(data.target))), 1))
+def _gpu_memory() -> tuple[int, int]:
     free, _ = torch.cuda.mem_get_info()
     return torch.cuda.max_memory_reserved(), free + torch.cuda.memory_reserved()
