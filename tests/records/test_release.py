@@ -43,6 +43,8 @@ def made(stored, tmp_path, monkeypatch):
     """What the release did and printed. The working folder is a copy of all that it left."""
     # As the release ran. The last digit of a convolution depends on the threads.
     configure_process(threads=1)
+    # Other tests have prepared the same pictures, on more threads.
+    monkeypatch.setenv("UDA_CACHE_DIR", str(stored.with_name("cache-on-one-thread")))
     # Files are replaced and never changed in place, so links keep the originals safe.
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy", copy_function=os.link))
     return json.loads(Path("made.json").read_text())
