@@ -17,6 +17,7 @@ from pathlib import Path
 from sweeps.events import Observer
 from sweeps.request import Request
 from uda_core.errors import InputError
+from uda_core.lazy import quick_imports
 
 _ROOT = str(Path(__file__).parents[1])
 
@@ -90,7 +91,8 @@ def serve() -> None:
     try:
         with interruptible():
             request = connection.recv()
-            from sweeps.terminal.launch import launch
+            with quick_imports():
+                from sweeps.terminal.launch import launch
 
             launch(request, parent.send)
     except Interrupted as interruption:

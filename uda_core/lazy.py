@@ -1,7 +1,9 @@
-"""Public names that are imported on first use, so that importing a package does not import PyTorch."""
+"""Paying less for imports: public names that are imported on first use, and imports without collections."""
 
 import ast
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -18,3 +20,13 @@ def lazy_names(init_file: str) -> tuple[Callable[[str], object], list[str]]:
         return getattr(import_module(homes[name]), name)
 
     return find, sorted(homes)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Imports make a million objects and no garbage. Looking for some takes an eighth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -10,6 +10,7 @@ import typer
 
 from sweeps.terminal.console import Interrupted, complain, interruptible, set_up_process
 from uda_core.errors import InputError
+from uda_core.lazy import quick_imports
 
 app = typer.Typer(
     help="Hyperparameter searches and ablation tables for unsupervised domain adaptation.",
@@ -130,7 +131,8 @@ def _sweep(context: typer.Context) -> None:
     flags["set"] = flags.pop("assignments")
     request = Request.from_flags(flags, shlex.join(["uda-sweep", *context.obj]))
     # Only now, so that a mistake in a space is named without the wait for PyTorch.
-    from sweeps.terminal.launch import launch
+    with quick_imports():
+        from sweeps.terminal.launch import launch
 
     record = launch(request)
     raise typer.Exit(1 if record and not record.succeeded else 0)
