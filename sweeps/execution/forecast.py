@@ -13,11 +13,11 @@ from uda_core.inputs.rows import Rows
 from uda_core.training.cost import Cost
 from uda_core.training.run import RunSpec
 
-_MOST_RUNS_ON_A_GPU, _MOST_RUNS_ON_A_CPU = 24, 3
+_MOST_RUNS_ON_A_GPU, _MOST_QUICK_RUNS, _MOST_RUNS_ON_A_CPU = 24, 9, 3
 
 
-def runs_to_measure(coordinator: Coordinator, *, on_a_gpu: bool = False) -> list[RunSpec]:
-    """A run of each kind of arm, at the largest batch that it may have. On a CPU, a few suffice."""
+def kinds_of_run(coordinator: Coordinator) -> list[RunSpec]:
+    """A run of each kind of arm, at the largest batch that it may have."""
     specs: dict[object, RunSpec] = {}
     for arm in (arm for arm in coordinator.record.plan.arms if not arm.retired):
         sizes = arm.axes.get("batch_size")
@@ -28,7 +28,14 @@ def runs_to_measure(coordinator: Coordinator, *, on_a_gpu: bool = False) -> list
         shape = [value for value in setup.settings.values() if not isinstance(value, float)]
         kind = (setup.method, setup.inputs, *shape, *switched_on(setup.settings))
         specs[kind] = coordinator.prepared.run_spec(arm.name, setup, task=0, seed=0)
-    found, most = list(specs.values()), _MOST_RUNS_ON_A_GPU if on_a_gpu else _MOST_RUNS_ON_A_CPU
+    return list(specs.values())
+
+
+def runs_to_measure(coordinator: Coordinator, *, on_a_gpu: bool = False) -> list[RunSpec]:
+    """On a CPU, where they only serve the forecast, a few suffice."""
+    found = kinds_of_run(coordinator)
+    is_quick = all(run.task.input.mode in ("frozen", "table") for run in found)
+    most = _MOST_RUNS_ON_A_GPU if on_a_gpu else _MOST_QUICK_RUNS if is_quick else _MOST_RUNS_ON_A_CPU
     return [found[place] for place in sorted({(len(found) - 1) * at // (most - 1) for at in range(most)})]
 
 

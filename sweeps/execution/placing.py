@@ -2,12 +2,13 @@
 
 import logging
 from contextlib import nullcontext
+from dataclasses import replace
 
 import torch
 
 from sweeps.events import Observer, TrainingStarted
 from sweeps.execution.coordinator import Coordinator
-from sweeps.execution.forecast import forecast, runs_to_measure
+from sweeps.execution.forecast import forecast, kinds_of_run, runs_to_measure
 from sweeps.execution.resources import (
     Allocation,
     Limits,
@@ -23,12 +24,15 @@ from sweeps.execution.watchdog import stopped_if_stuck
 from sweeps.execution.worker import do_job
 from sweeps.spaces.plan import Plan
 from sweeps.spaces.runs import Planned, Prepared, prepare_plan
+from uda_core.lazy import quick_imports
 from uda_core.training.cost import Cost, measure_costs
 from uda_core.training.device import best_device, local_extractor
 from uda_core.training.gpus import working_gpus
 from uda_core.training.process import configure_process, speed_up_process
 
 log = logging.getLogger(__name__)
+# About what it takes to start Ray and its workers, and to stop them.
+_RAY_SECONDS = 11
 
 
 def check_this_machine(plan: Plan, limits: Limits) -> None:
@@ -68,25 +72,45 @@ def run_here(coordinator: Coordinator, emit: Observer) -> None:
 
 
 def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None:
-    """With an address, this process must already have joined the cluster."""
+    """Unless that would only delay a short sweep. With an address, this process must have joined already."""
+    plan, costs = coordinator.record.plan, None
+    if not (limits.address or working_gpus()):
+        machines = _this_machine()
+        allocation = allocate(plan, limits, machines)
+        costs = _watched_costs(coordinator, allocation)
+        if not limits.max_concurrent and _ends_sooner_here(coordinator, costs, allocation.places(machines)):
+            emit(_starting(coordinator, replace(allocation, most_runs=1), machines, costs))
+            run_inline(coordinator, allocation.threads)
+            return
     with nullcontext() if limits.address else local_ray(cores=local_cores(), gpus=len(working_gpus())):
         # Ray may be imported only after it has been isolated.
-        from sweeps.execution.cluster import costs_on_a_gpu, possible_machines, remind_of_the_bill
-        from sweeps.execution.tuner import run_on_tune
+        with quick_imports():
+            from sweeps.execution.cluster import costs_on_a_gpu, possible_machines, remind_of_the_bill
+            from sweeps.execution.tuner import run_on_tune
 
         try:
             machines = possible_machines()
             if has_gpus(machines):
                 costs = costs_on_a_gpu(runs_to_measure(coordinator, on_a_gpu=True))
-                allocation = allocate(coordinator.record.plan, limits, machines, _most_memory(costs))
-            else:
-                allocation = allocate(coordinator.record.plan, limits, machines)
-                with stopped_if_stuck():
-                    costs = _costs_here(coordinator, allocation)
+            allocation = allocate(plan, limits, machines, _most_memory(costs or []))
+            costs = _watched_costs(coordinator, allocation) if costs is None else costs
             emit(_starting(coordinator, allocation, machines, costs))
             run_on_tune(coordinator, allocation)
         finally:
             remind_of_the_bill()
+
+
+def _ends_sooner_here(coordinator: Coordinator, costs: list[Cost], places: int) -> bool:
+    """A user's code may hang or crash, so it always gets a worker that can be replaced."""
+    if any(run.has_own_code for run in kinds_of_run(coordinator)):
+        return False
+    alone = forecast(coordinator, costs, runs_at_once=1, speed=1)
+    return alone is not None and alone.seconds < _RAY_SECONDS + alone.seconds / max(2, places)
+
+
+def _watched_costs(coordinator: Coordinator, allocation: Allocation) -> list[Cost]:
+    with stopped_if_stuck():
+        return _costs_here(coordinator, allocation)
 
 
 def _most_memory(costs: list[Cost]) -> tuple[int, int] | None:

@@ -76,6 +76,14 @@ def test_an_observer_that_raises_stops_the_sweep_and_leaves_no_process(tmp_path,
 
     before = psutil.Process().children()
     with pytest.raises(TimeoutError):
-        run_sweep("emixnet_gamma", tmp_path, dataset=shapes, backbone="lenet", steps=40, on_event=impatient)
+        run_sweep(
+            "emixnet_gamma",
+            tmp_path,
+            dataset=shapes,
+            backbone="lenet",
+            steps=40,
+            max_concurrent=2,
+            on_event=impatient,
+        )
     assert psutil.Process().children() == before
     assert "unfinished" in open_sweep(tmp_path).results["status"].to_pylist()

@@ -14,8 +14,10 @@ from tests.support.commands import TINY, outcomes, uda_sweep
 from tests.support.processes import RUN, started, survivors
 
 
-def grid(shapes, seeds=3):
-    return ["--space", "dada_table5", "--dataset", shapes, *TINY, "--steps", 20, "--seeds", seeds, "--out"]
+def grid(shapes, seeds=3, *, on_ray=True):
+    """So short a sweep starts Ray only if it is told how many runs to have at once."""
+    flags = ["--space", "dada_table5", "--dataset", shapes, *TINY, "--steps", 20, "--seeds", seeds]
+    return [*flags, *(["--max-concurrent", 2] if on_ray else []), "--out"]
 
 
 def stop(driver, number):
@@ -62,7 +64,7 @@ def test_a_sweep_that_is_killed_and_interrupted_ends_as_an_unbroken_one(tmp_path
     assert hint.endswith("to resume:")
     assert command.startswith("  uda-sweep run --space dada_table5")
 
-    status, shown = on_a_terminal(*grid(shapes), broken)
+    status, shown = on_a_terminal(*grid(shapes, on_ray=False), broken)
     assert status == 0, shown
     assert "left" in shown
     assert ": step" not in shown

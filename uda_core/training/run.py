@@ -19,3 +19,9 @@ class RunSpec(Strict):
     """Where a sample of features is kept: 0 or evaluation steps."""
     keeps_all_logits: bool = False
     """Keep every evaluation's logits, and not only the last of each result."""
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether its method or its backbone is a user's."""
+        backbone = self.task.input.backbone
+        return bool(self.method.own or (backbone and backbone.is_own))

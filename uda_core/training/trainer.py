@@ -129,11 +129,9 @@ class Trainer:
 
     def _new_replayer(self) -> Replayer | None:
         """A user's code is never replayed, since its Python might do something else at each step."""
-        backbone = self.spec.task.input.backbone
-        is_ours = not self.spec.method.own and not (backbone and backbone.is_own)
         # Replaying a scaled loss has not been tried on a GPU.
         is_plain = self.method.steps_are_alike and not self.method.loss_scaler.is_enabled()
-        replays = self.data.device.type == "cuda" and is_ours and is_plain
+        replays = self.data.device.type == "cuda" and is_plain and not self.spec.has_own_code
         return Replayer(self.method, self.addons, self.data.device) if replays else None
 
     def _own_state(self) -> dict[str, dict[str, Tensor]]:
