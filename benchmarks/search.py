@@ -16,8 +16,7 @@ import yaml
 from pyarrow import parquet
 
 from benchmarks import material
-from benchmarks.jobs import Job
-from benchmarks.stock_tune import CANDIDATES, OPTIONS, RANGES, STEPS, WIDTH, Candidate, write_geometry
+from benchmarks.stock_tune import CANDIDATES, OPTIONS, RANGES, STEPS, Candidate, shared_keys, write_geometry
 from benchmarks.timing import hardware
 
 ROOT = Path(__file__).parents[1]
@@ -37,12 +36,9 @@ def timed(*words: object, cache: Path | None = None) -> tuple[float, str]:
 
 def ours(digits: Path, seed: int) -> tuple[float, float]:
     """From a cold cache. It also trains its two references and writes its report, which the peer does not."""
-    settings = Job(digits, "lenet", WIDTH, "jitter", steps=STEPS).settings
     space = {
-        **{"method": "mdd", "dataset": str(digits), "tasks": "source:target", "backbone": "lenet"},
-        **{"recipe": "paper", "samples": CANDIDATES, "seed": seed, "leaders": 0},
-        **OPTIONS.model_dump(include={"score", "reduction"}),
-        "set": {name: value for name, value in settings.items() if name not in RANGES},
+        **shared_keys(digits),
+        **{"samples": CANDIDATES, "seed": seed, "leaders": 0, "reduction": OPTIONS.reduction},
         "search": {name: {"low": low, "high": high, "log": True} for name, (low, high) in RANGES.items()},
     }
     path, out = digits.with_name("space.yaml"), digits.with_name(f"ours-{seed}")
@@ -55,6 +51,11 @@ def ours(digits: Path, seed: int) -> tuple[float, float]:
 def stock(digits: Path, seed: int) -> tuple[float, float]:
     seconds, printed = timed("-m", "benchmarks.stock_tune", digits, seed)
     return seconds, float(printed.split()[-1])
+
+
+def stock_with_our_trainable(digits: Path, seed: int) -> float:
+    cache = digits.with_name(f"trainable-{seed}.cache")
+    return timed("-m", "benchmarks.stock_tune", digits, seed, "--our-trainable", cache=cache)[0]
 
 
 def one_in_full(digits: Path) -> float:
@@ -72,17 +73,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
     seeds = range(parser.parse_args().seeds)
-    print(f"{hardware()}\nseed   ours: seconds  accuracy   stock Tune: seconds  accuracy")
+    print(
+        f"{hardware()}\nseed   ours: seconds  accuracy   stock Tune: seconds  accuracy   with our trainable"
+    )
     with material.scratch_folder() as folder:
         digits, rows = material.write_digits(folder / "digits"), []
         write_geometry(digits)
         for seed in seeds:
-            rows.append((*ours(digits, seed), *stock(digits, seed)))
-            print("{:4}{:16.1f}{:10.1f}{:22.1f}{:10.1f}".format(seed, *rows[-1]), flush=True)
+            rows.append((*ours(digits, seed), *stock(digits, seed), stock_with_our_trainable(digits, seed)))
+            print("{:4}{:16.1f}{:10.1f}{:22.1f}{:10.1f}{:21.1f}".format(seed, *rows[-1]), flush=True)
         means = [fmean(column) for column in zip(*rows, strict=True)]
-        print("mean{:16.1f}{:10.1f}{:22.1f}{:10.1f}".format(*means))
+        print("mean{:16.1f}{:10.1f}{:22.1f}{:10.1f}{:21.1f}".format(*means))
         in_full = CANDIDATES * one_in_full(digits)
-    print(f"{means[2] / means[0]:.1f}× stock Tune")
+    print(f"{means[2] / means[0]:.1f}× stock Tune, and {means[4] / means[0]:.2f}× that with our trainable")
     print(f"{in_full / means[0]:.1f}× each in full, in turn ({in_full:.0f} s: one run × {CANDIDATES})")
 
 

@@ -1,8 +1,9 @@
-"""The peer of a search: the conventional loop under `Tuner`, `OptunaSearch` and `ASHAScheduler`.
+"""The peers of a search: the conventional loop, or our trainable, under `Tuner`, `OptunaSearch` and `ASHAScheduler`.
 
 benchmarks/search.py starts it, and reads the winner's accuracy from the last line that it prints.
 """
 
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +26,16 @@ OPTIONS = Options(score="geometry", reduction=6)
 """The peer gets our score, first rung and reduction. Stock ASHA would put the second past the last step."""
 GEOMETRY = ".geometry.safetensors"
 _WORST = -100.0
+
+
+def shared_keys(folder: Path) -> dict[str, object]:
+    """The keys of a space for the conventional loop's run."""
+    settings = Job(folder, "lenet", WIDTH, "jitter", steps=STEPS).settings
+    return {
+        **{"method": "mdd", "dataset": str(folder), "tasks": "source:target", "backbone": "lenet"},
+        **{"recipe": "paper", "score": OPTIONS.score},
+        "set": {name: value for name, value in settings.items() if name not in RANGES},
+    }
 
 
 def write_geometry(folder: Path) -> None:
@@ -57,21 +68,28 @@ class Candidate:
         return {"step": step, "score": score, "accuracy": 100 * float((logits.argmax(1) == labels).mean())}
 
 
-def search(folder: Path, seed: int) -> float:
+def search(folder: Path, seed: int, *, with_our_trainable: bool) -> float:
+    """The winner's accuracy. Our trainable cannot know it, and gives NaN."""
     rungs = [round(share * STEPS) for share in OPTIONS.rungs]
+
+    def conventional(tuned: dict[str, float]) -> None:
+        candidate = Candidate(folder, tuned, seed)
+        for step in (*rungs, STEPS):
+            tune.report(candidate.train_to(step))
+
     with local_ray(cores=local_cores()), tempfile.TemporaryDirectory() as storage:
         from ray import tune
         from ray.tune.schedulers import ASHAScheduler
         from ray.tune.search.optuna import OptunaSearch
 
-        def trial(tuned: dict[str, float]) -> None:
-            candidate = Candidate(folder, tuned, seed)
-            for step in (*rungs, STEPS):
-                tune.report(candidate.train_to(step))
+        trial, space = conventional, {name: tune.loguniform(*ends) for name, ends in RANGES.items()}
+        if with_our_trainable:
+            from sweeps import UdaTrainable, prepare_run
 
+            trial, space = UdaTrainable, space | {"run": prepare_run(**shared_keys(folder), seed=seed)}
         results = tune.Tuner(
             trial,
-            param_space={name: tune.loguniform(*ends) for name, ends in RANGES.items()},
+            param_space=space,
             tune_config=tune.TuneConfig(
                 metric="score",
                 mode="max",
@@ -83,11 +101,15 @@ def search(folder: Path, seed: int) -> float:
                 max_concurrent_trials=local_cores(),
                 reuse_actors=True,
             ),
-            run_config=tune.RunConfig(storage_path=storage, verbose=0),
+            run_config=tune.RunConfig(
+                storage_path=storage,
+                verbose=0,
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
         ).fit()
     finished = [each.metrics for each in results if each.metrics and each.metrics.get("step") == STEPS]
-    return max(finished, key=lambda metrics: metrics["score"])["accuracy"]
+    return max(finished, key=lambda metrics: metrics["score"]).get("accuracy", math.nan)
 
 
 if __name__ == "__main__":
-    print(search(Path(sys.argv[1]), int(sys.argv[2])))
+    print(search(Path(sys.argv[1]), int(sys.argv[2]), with_our_trainable="--our-trainable" in sys.argv))

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import skada
@@ -15,10 +15,12 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import Pipeline
 
-from sweeps.spaces.runs import Prepared
 from uda_core.cache import cache_file
 from uda_core.inputs.rows import Rows
 from uda_core.selection.vectors import standardised
+
+if TYPE_CHECKING:
+    from sweeps.spaces.runs import Prepared
 
 # As in skada-bench, wide tables are reduced first. CORAL and its like take the cube of the columns.
 _MOST_COLUMNS = 256
@@ -56,7 +58,7 @@ class _Regression(LogisticRegression):
         return super().fit(X, y, None if sample_weight is None else sample_weight / sample_weight.mean())
 
 
-def run_peers(prepared: Prepared, path: Path) -> None:
+def run_peers(prepared: "Prepared", path: Path) -> None:
     """Store each peer's predictions, and what each of skada's scorers makes of its methods."""
     inputs = list(prepared.data.values())
     source, target = (
@@ -84,6 +86,22 @@ def run_peers(prepared: Prepared, path: Path) -> None:
                     found[f"{title}/{name}"] = scorer()(pipeline, rows, classes, sample_domain=domains)
     np.savez(unfinished := path.with_name("unfinished.npz"), **found)
     unfinished.rename(path)
+
+
+def label_free_search(source: NDArray, labels: NDArray, target: NDArray) -> NDArray:
+    """Only what a user of skada needs for an answer, by the scorer that does best on this benchmark."""
+    trained = np.random.default_rng(0).random(len(source)) > 0.1
+    source, target = _reduced(standardised(source, source), standardised(target, source))
+    plain, scores = _tuned(source, labels), {}
+    rows, classes, domains = _packed(source[~trained], labels[~trained], target)
+    for name, build in METHODS.items():
+        with suppress(ValueError):
+            pipeline = _fitted(build, plain, source[trained], labels[trained], target)
+            scores[name] = metrics.ImportanceWeightedScorer()(pipeline, rows, classes, sample_domain=domains)
+    best = _fitted(
+        METHODS[max(scores, key=lambda name: np.nan_to_num(scores[name]))], plain, source, labels, target
+    )
+    return best.predict(target, sample_domain=np.full(len(target), _TARGET))
 
 
 def _fitted(build: Callable, plain: LogisticRegressionCV, *task: NDArray) -> Pipeline:

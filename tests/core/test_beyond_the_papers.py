@@ -93,6 +93,11 @@ def test_rows_beyond_the_anchors_get_their_clusters_label(blobs, monkeypatch):
     assert len(trainer.data.geometry.target) == 45 < batch.target_rows.max()
     assert (trainer.addons[0].labels.numpy() == LABELS[batch.target_rows]).mean() > 0.9
 
+    rows, clusters = torch.arange(90), trainer.addons[0]
+    kept = clusters.label(rows)
+    monkeypatch.setattr("uda_core.addons.clusters._MOST_ROWS_KEPT", 0)
+    assert clusters.label(rows).equal(kept), "located step by step, as in a huge target"
+
 
 def test_clusters_are_refused_where_features_change():
     with pytest.raises(InputError, match="needs --frozen"):

@@ -1,5 +1,6 @@
 """Training on cluster labels: k-means in the task's geometry, started from the model's predictions."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -23,6 +24,9 @@ _ROUNDS = 3
 _SHARPNESS = 30
 # Without it the clusters drift, and overrule a source that is nearly the target.
 _PULL_OF_SOURCE = 0.5
+# About 120 MB.
+_MOST_ROWS_KEPT, _ROWS_AT_ONCE = 100_000, 512
+_located: dict[object, tuple[Matrix, Matrix]] = {}
 
 
 class ClusterSettings(Strict):
@@ -41,7 +45,8 @@ class Clusters(SelfTraining):
         # Scores are measured on the held-out source rows, so their labels must not reach training.
         rows = self.data.training_rows[self.data.training_rows < len(geometry.source)].numpy()
         self._source, self._source_labels = geometry.source[rows], geometry.source_labels[rows]
-        self._anchor_pulls = self._pulls(geometry.target)
+        self._prior = 0 if self.data.shares is None else np.log(self.data.shares) / _SHARPNESS
+        self._anchor_pulls = self._with_prior(self._pulls(geometry.target))
 
     @classmethod
     def check_mode(cls, mode: Mode) -> None:
@@ -67,23 +72,41 @@ class Clusters(SelfTraining):
 
     def label(self, rows: Tensor) -> Tensor:
         """The class of each target row's cluster."""
-        data, geometry = self.data, self._geometry
+        data, geometry, settings = self.data, self._geometry, self.method.settings
         # In most targets every row is an anchor.
         if len(geometry.target) == len(data.target):
             places, pulls = geometry.places[rows.numpy()], self._anchor_pulls[rows.numpy()]
+        elif len(data.target) <= min(_MOST_ROWS_KEPT, 2 * settings.steps * settings.batch_size):
+            places, pulls = (each[rows.numpy()] for each in self._all_rows())
+            pulls = self._with_prior(pulls)
         else:
-            projected = geometry.project(data.plain_target.take(rows.tolist()))
-            places, pulls = geometry.place(projected), self._pulls(projected)
+            places, pulls = self._locate(rows.tolist())
+            pulls = self._with_prior(pulls)
         # A restored state is on the device.
         centres = self.state["centres"] = self.state["centres"].cpu()
         labels = (places @ centres.numpy().T + pulls).argmax(1)
         return upload(torch.from_numpy(labels), data.device)
 
+    def _locate(self, rows: Sequence[int]) -> tuple[Matrix, Matrix]:
+        projected = self._geometry.project(self.data.plain_target.take(rows))
+        return self._geometry.place(projected), self._pulls(projected)
+
+    def _all_rows(self) -> tuple[Matrix, Matrix]:
+        """Located once, for this process's later runs on the task too."""
+        task, rows = self.data.task, range(len(self.data.target))
+        key = (task.geometry, task.target, len(self._source))
+        if key not in _located:
+            _located.clear()
+            pieces = (self._locate(rows[start : start + _ROWS_AT_ONCE]) for start in rows[::_ROWS_AT_ONCE])
+            places, pulls = map(np.concatenate, zip(*pieces, strict=True))
+            _located[key] = places, pulls
+        return _located[key]
+
     def _pulls(self, projected: Matrix) -> Matrix:
         """For each row and class, a bonus that grows with the row's likeness to that class's source rows."""
         similarities, classes = self._source @ projected.T, range(self.data.task.classes)
         nearest = [similarities[self._source_labels == label].max(0, initial=0) for label in classes]
-        pulls = _PULL_OF_SOURCE * np.transpose(nearest)
-        if self.data.shares is not None:
-            pulls = pulls + np.log(self.data.shares) / _SHARPNESS
-        return np.asarray(pulls, np.float32)
+        return np.asarray(_PULL_OF_SOURCE * np.transpose(nearest), np.float32)
+
+    def _with_prior(self, pulls: Matrix) -> Matrix:
+        return np.asarray(pulls + self._prior, np.float32)
