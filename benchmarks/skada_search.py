@@ -1,4 +1,4 @@
-"""The peer of `auto` on a table. benchmarks/auto_speed.py starts it, and reads the accuracy that it prints."""
+"""The peer of `auto` on a table. benchmarks/auto_speed.py starts it, and reads the accuracy printed."""
 
 import sys
 import warnings

@@ -1,4 +1,4 @@
-"""The peers of a search: the conventional loop, or our trainable, under `Tuner`, `OptunaSearch` and `ASHAScheduler`.
+"""The peers of a search: the conventional loop, or our trainable, under stock Tune with Optuna and ASHA.
 
 benchmarks/search.py starts it, and reads the winner's accuracy from the last line that it prints.
 """

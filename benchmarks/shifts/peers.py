@@ -106,7 +106,7 @@ def label_free_search(source: NDArray, labels: NDArray, target: NDArray) -> NDAr
 
 def _fitted(build: Callable, plain: LogisticRegressionCV, *task: NDArray) -> Pipeline:
     rows, classes, domains = _packed(*task)
-    model = _Regression(C=plain.C_[0], max_iter=300)
+    model = _Regression(C=plain.C_, max_iter=300)
     pipeline = build(
         model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True), rows.shape[1]
     )
