@@ -18,9 +18,17 @@ from uda_core.methods.registry import METHODS
 from uda_core.training.process import configure_process
 from uda_core.training.trainer import Trainer
 
-_ROWS, _IMAGES, _SEEDS = 2000, 1000, 2
+_ROWS, _IMAGES, _TEXTS, _SEEDS = 2000, 1000, 300, 2
 _WARMING_STEPS, _TIMED_STEPS = 3, 40
 _COMMAND = ("-c", "from sweeps.cli.app import main; main()")
+_FIT_AND_PREDICT = """
+import sys, timeit, numpy, sweeps
+source, target = (numpy.load(f"{sys.argv[1]}/{name}.npz") for name in ("source", "target"))
+rows = target["features"]
+adapter = sweeps.Adapter().fit(source["features"], source["labels"], rows)
+adapter.predict(rows)
+print(1000 * min(timeit.repeat(lambda: adapter.predict(rows[:1]), number=1, repeat=200)))
+"""
 
 
 def command_lines(folder: Path, times: int) -> Iterator[tuple[str, tuple[object, ...]]]:
@@ -51,6 +59,16 @@ def command_lines(folder: Path, times: int) -> Iterator[tuple[str, tuple[object,
     yield "export, images", ("export", trained, "--out", folder / "net")
     yield "predict, images", ("predict", folder / "net", pictures / "target", "--out", folder / "images.csv")
 
+    narrow = material.write_features(folder / "narrow", times * _ROWS, width=128)
+    texts, auto = material.write_texts(folder / "texts", times * _TEXTS), folder / "auto"
+    run_auto = ("run", "--space", "auto", "--tasks", "source:target")
+    yield "auto, tables", (*run_auto, "--dataset", narrow, "--out", auto)
+    yield "label", ("label", auto)
+    yield "export, auto", ("export", auto, "--out", folder / "pool")
+    yield "export --onnx", ("export", auto, "--out", folder / "pool", "--onnx")
+    yield "evaluate", ("evaluate", folder / "pool", narrow / "target.npz")
+    yield "auto, texts", (*run_auto, "--dataset", texts, "--out", folder / "auto-texts")
+
 
 def time_commands(folder: Path) -> None:
     os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", WANDB_X_DISABLE_STATS="true")
@@ -58,6 +76,10 @@ def time_commands(folder: Path) -> None:
     sizes = (command_lines(folder / str(times), times) for times in (1, 10))
     for (title, usual), (_, large) in zip(*sizes, strict=True):
         print(f"{title:18}{timed(*_COMMAND, *usual)[0]:7.1f}{timed(*_COMMAND, *large)[0]:7.1f}", flush=True)
+    os.environ["UDA_CACHE_DIR"] = str(folder / "cold-cache")
+    fits = [timed("-c", _FIT_AND_PREDICT, folder / str(times) / "narrow") for times in (1, 10)]
+    print(f"{'Adapter':18}" + "".join(f"{seconds:7.1f}" for seconds, _ in fits))
+    print(f"{'  one row, in ms':18}" + "".join(f"{float(printed.split()[-1]):7.1f}" for _, printed in fits))
 
 
 def time_methods(folder: Path) -> None:

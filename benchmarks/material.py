@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image
+from pyarrow import parquet
 
 from uda_core.datasets.digits import mini_reader
 
@@ -45,6 +47,18 @@ def write_pictures(folder: Path, count: int, side: int = 300, classes: int = OFF
             coarse = Image.fromarray(random.integers(256, size=(12, 12, 3), dtype=np.uint8))
             picture = coarse.resize((side, side), Image.Resampling.BICUBIC)
             _save(picture, folder / domain / str(number % classes) / f"{number}.jpg")
+    return folder
+
+
+def write_texts(folder: Path, rows: int) -> Path:
+    """Reviews of about forty words, of which a few tell the class."""
+    random, moods = np.random.default_rng(0), ("poor", "excellent")
+    words = ["the", "it", "was", "and", "my", "for", "a", "after", "week", "price", "gift", "very", "bought"]
+    folder.mkdir(parents=True)
+    for domain, thing in zip(DOMAINS, ("novel", "kettle"), strict=True):
+        labels = [moods[row % 2] for row in range(rows)]
+        texts = [" ".join(random.choice([*words, thing, mood], 40)) for mood in labels]
+        parquet.write_table(pa.table({"text": texts, "label": labels}), folder / f"{domain}.parquet")
     return folder
 
 

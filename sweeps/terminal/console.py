@@ -1,8 +1,6 @@
 """The console, and stopping cleanly when asked to."""
 
-import atexit
 import errno
-import gc
 import logging
 import os
 import signal
@@ -92,8 +90,6 @@ def set_up_process() -> None:
     """For a process of our own: print what our packages log, such as downloads and preparation."""
     if sys.stderr.isatty():
         sys.stderr = _Lasting(sys.stderr)
-    # Python would spend its last second looking for garbage among PyTorch's modules.
-    atexit.register(gc.freeze)
     # Downloading weights is no reason to tell the hub about this machine.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     for package in ("uda_core", "sweeps"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.shifts import blobs
 from uda_core.datasets.tables.fences import fences
-from uda_core.inputs.scaling import fit_scalers
+from uda_core.inputs.scaling import fit_scaler
 from uda_core.selection.shares import row_weights
 
 SOURCE, LABELS = blobs([50] * 4, seed=1)
@@ -16,7 +16,7 @@ SCALINGS = ("source", "domain", "ranks", "none")
 
 
 def scaled(scaling, source, target, weights=None):
-    scalers = fit_scalers(scaling, source, target, weights)
+    scalers = fit_scaler(scaling, source, source, weights), fit_scaler(scaling, target, source)
     return [
         each(torch.from_numpy(rows)).numpy() for each, rows in zip(scalers, (source, target), strict=True)
     ]

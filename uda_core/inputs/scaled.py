@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from uda_core.cache import cache_file, cache_name, cached
 from uda_core.inputs.base import BATCH, Input
 from uda_core.inputs.rows import Rows, write_rows
-from uda_core.inputs.scaling import Scaler, fit_scalers
+from uda_core.inputs.scaling import Scaler, fit_scaler
 from uda_core.selection.geometry import ANCHORS
 from uda_core.settings import ColumnScaling
 
@@ -73,12 +73,12 @@ def scale_domains(
 
     def fitted(side: int, part: int) -> str:
         sample = np.flatnonzero(numbers == part)[:ANCHORS]
-        sampled = None if weights is None else weights[sample]
+        sampled = None if weights is None or side else weights[sample]
 
         def write(path: Path) -> None:
-            samples = source_rows.take(sample.tolist()), Rows(cache_file(target)).first(ANCHORS)
-            first, second = (each.astype(np.float32) for each in samples)
-            save_file(fit_scalers(scaling, first, second, sampled)[side].state_dict(), path)
+            of_source = source_rows.take(sample.tolist()).astype(np.float32)
+            rows = Rows(cache_file(target)).first(ANCHORS).astype(np.float32) if side else of_source
+            save_file(fit_scaler(scaling, rows, of_source, sampled).state_dict(), path)
 
         key = (side, part, parts, scaling, source, target, None if sampled is None else sampled.tolist())
         return cached(cache_name("geometry/{}.safetensors", *key, version=_VERSION), write)

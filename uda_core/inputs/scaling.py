@@ -58,21 +58,19 @@ def _count(quantiles: Tensor, columns: Tensor, *, or_equal: bool) -> Tensor:
     return counts
 
 
-def fit_scalers(
-    scaling: ColumnScaling, source: Sample, target: Sample, weights: NDArray[np.floating] | None = None
-) -> tuple[Scaler, Scaler]:
-    """The source's scaler and the target's, from a sample of each.
+def fit_scaler(
+    scaling: ColumnScaling, rows: Sample, source: Sample, weights: NDArray[np.floating] | None = None
+) -> Scaler:
+    """A domain's scaler, from a sample of its `rows` and one of the source's.
 
-    Scaling each domain by itself assumes that their classes have the same shares. `weights`, for the
+    Scaling each domain by itself assumes that their classes have the same shares. `weights`, given for the
     source's rows, make that so.
     """
     if scaling == "ranks":
-        return _ranking(source, weights), _ranking(target, None)
+        return _ranking(rows, weights)
     if scaling == "domain":
-        return _standardising(source, source, weights), _standardising(target, target, None)
-    if scaling == "source":
-        return _standardising(source, source, None), _standardising(target, source, None)
-    return _fencing(source), _fencing(target)
+        return _standardising(rows, rows, weights)
+    return _standardising(rows, source, None) if scaling == "source" else _fencing(rows)
 
 
 def _fencing(rows: Sample) -> Scaler:
