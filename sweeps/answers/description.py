@@ -5,15 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from sweeps.answers.findings import Findings
-from sweeps.answers.pool import Choice, Pool
+from sweeps.answers.pool import MOST_CLASSES_NAMED, Choice, Pool
 from sweeps.record.truth import UNLABELLED, Truth
 from uda_core.errors import counted, some_of
 from uda_core.export.assessment import assess
 from uda_core.export.card import ORACLE_WARNING, Card
 from uda_core.inputs.base import Input, tensor_names
 from uda_core.markdown import markdown_text
-
-MOST_CLASSES_NAMED = 100
 
 
 def describe_model(pool: Pool, choice: Choice, card: Card, inputs: Sequence[Input]) -> str:

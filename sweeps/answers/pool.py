@@ -22,6 +22,7 @@ from uda_core.selection.fit import fit
 from uda_core.selection.geometry import Geometry, read_geometry
 from uda_core.selection.labelling import Labels, Votes
 
+MOST_CLASSES_NAMED = 100
 _MOST_VOTERS = 64
 
 

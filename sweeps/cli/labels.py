@@ -3,8 +3,7 @@
 import shlex
 from pathlib import Path
 
-from sweeps.answers.description import MOST_CLASSES_NAMED
-from sweeps.answers.pool import Choice, Pool
+from sweeps.answers.pool import MOST_CLASSES_NAMED, Choice, Pool
 from sweeps.cli.tasks import file_name, one_task
 from sweeps.record.store import Record
 from sweeps.reports.standings import describe

@@ -61,7 +61,9 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("command", ["run --help", "spaces", "status nowhere"])
+@pytest.mark.parametrize(
+    "command", ["run --help", "spaces", "status nowhere", "select nowhere", "label nowhere"]
+)
 def test_quick_commands_import_nothing_heavy(command):
     program = "from sweeps.cli.app import main; main()"
     run = subprocess.run(
