@@ -6,10 +6,8 @@ python -m benchmarks.auto_speed --data-root DIR
 import argparse
 from pathlib import Path
 
-from pyarrow import parquet
-
 from benchmarks import material
-from benchmarks.search import timed
+from benchmarks.search import selected_accuracy, timed
 from benchmarks.shifts.tasks import SHIFTS, write_task
 from benchmarks.timing import hardware
 
@@ -21,9 +19,8 @@ def compare(title: str, task: Path) -> None:
     out = task.with_name(f"{task.name}-out")
     flags = ("--space", "auto", "--dataset", task, "--tasks", "source:target", "--out", out)
     seconds, _ = timed("sweeps/run.py", *flags, cache=out.with_suffix(".cache"))
-    (answer,) = (row for row in parquet.read_table(out / "results.parquet").to_pylist() if row["selected"])
     theirs, printed = timed("-m", "benchmarks.skada_search", task)
-    figures = (seconds, answer["target_accuracy"], theirs, float(printed.split()[-1]))
+    figures = (seconds, selected_accuracy(out), theirs, float(printed.split()[-1]))
     print(f"{title:16}" + "".join(f"{each:10.1f}" for each in figures), flush=True)
 
 

@@ -5,7 +5,6 @@ python -m benchmarks.scale [--runs 2000] [--steps 2] [--search]
 
 import argparse
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from benchmarks import material
 from sweeps.events import RunCommitted
 from sweeps.execution.coordinator import Coordinator
 from sweeps.execution.resources import Allocation, local_cores
@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--search", action="store_true", help="a search of that many runs, not a grid")
     asked = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, local_ray(cores=local_cores()):
+    with material.scratch_folder() as scratch, local_ray(cores=local_cores()):
         from sweeps.execution.tuner import run_on_tune
 
         data, out = Path(scratch, "data"), Path(scratch, "out")

@@ -44,8 +44,12 @@ def ours(digits: Path, seed: int) -> tuple[float, float]:
     path, out = digits.with_name("space.yaml"), digits.with_name(f"ours-{seed}")
     path.write_text(yaml.safe_dump(space))
     seconds, _ = timed("sweeps/run.py", "--space", path, "--out", out, cache=out.with_suffix(".cache"))
-    (winner,) = (row for row in parquet.read_table(out / "results.parquet").to_pylist() if row["selected"])
-    return seconds, winner["target_accuracy"]
+    return seconds, selected_accuracy(out)
+
+
+def selected_accuracy(out: Path) -> float:
+    (answer,) = (row for row in parquet.read_table(out / "results.parquet").to_pylist() if row["selected"])
+    return answer["target_accuracy"]
 
 
 def stock(digits: Path, seed: int) -> tuple[float, float]:

@@ -43,7 +43,7 @@
   set: {lr: 0.01, lr_decay: 10, weight_decay: 0.0005}
 - when: {mode: [frozen, table, scratch], method: [mdd, emixnet]}
   set: {bottleneck: 256, head_width: 256, small_head_weights: false}
-- when: {mode: [frozen, table, scratch], method: [dann, cdan]}
+- when: {mode: [frozen, table, scratch], method: [dann, cdan, adda, gvb]}
   set: {discriminator_width: 256}
 - when: {mode: [frozen, table], method: [symnets, mcd, swd, minent, bnm, gvb]}
   set: {bottleneck: 256}
@@ -51,8 +51,6 @@
   set: {bottleneck: 256}
 - when: {mode: [frozen, table, scratch], method: [mcd, swd]}
   set: {head_width: 256}
-- when: {mode: [frozen, table, scratch], method: [adda, gvb]}
-  set: {discriminator_width: 256}
 # One for each class, so narrower. At their published weights they stay at chance in a short run.
 - when: {mode: [frozen, table, scratch], method: [mada]}
   set: {discriminator_width: 64, domain_weight: 1, reversal: 1}

@@ -11,6 +11,7 @@ from sweeps.record.store import Record
 SEARCHES = ("emixnet_search", "dada_search")
 _SEARCH = {"samples": 12, "frozen": True, "set": ["leaders=0"]}
 _IN_FULL = {"set": ["rungs=[]", "evaluations=8", "leaders=0"]}
+_GAMMA = {"samples": 10, "backbone": "lenet", "set": ["leaders=0"]}
 _LENET = {"samples": 8, "backbone": "lenet", "steps": 400, "set": [*_IN_FULL["set"], "batch_size=32"]}
 
 
@@ -42,7 +43,7 @@ PARTS = {
     "unseen": [
         *(Sweep("unseen", shift, "auto", {}) for shift in UNSEEN_SHIFTS),
         *(
-            Sweep("unseen", Shift("digits-mini", *pair, "unseen"), "emixnet_gamma", {"backbone": "lenet"})
+            Sweep("unseen", Shift("digits-mini", *pair, "unseen"), "emixnet_gamma", _GAMMA)
             for pair in permutations(("mnist", "optdigits"))
         ),
     ],

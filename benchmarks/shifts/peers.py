@@ -106,7 +106,7 @@ def label_free_search(source: NDArray, labels: NDArray, target: NDArray) -> NDAr
 
 def _fitted(build: Callable, plain: LogisticRegressionCV, *task: NDArray) -> Pipeline:
     rows, classes, domains = _packed(*task)
-    model = _Regression(C=plain.C_, max_iter=300)
+    model = _Regression(alpha=plain.alpha_, max_iter=300)
     pipeline = build(
         model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True), rows.shape[1]
     )
@@ -123,7 +123,9 @@ def _reduced(source: NDArray, target: NDArray) -> tuple[NDArray, NDArray]:
 def _tuned(rows: NDArray, labels: NDArray) -> LogisticRegression:
     """With the penalty that predicts the source best."""
     strengths = np.array([3, 30, 300]) / rows.var(0).sum()
-    return LogisticRegressionCV(Cs=strengths, cv=3, max_iter=300).fit(rows, labels)
+    return LogisticRegressionCV(alphas=1 / strengths, cv=3, max_iter=300, scoring="accuracy").fit(
+        rows, labels
+    )
 
 
 def _packed(source: NDArray, labels: NDArray, target: NDArray) -> tuple[NDArray, NDArray, NDArray]:

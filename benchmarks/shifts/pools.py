@@ -12,14 +12,18 @@ from sweeps.record.store import Record
 from sweeps.reports.results import Results, RunResult
 from sweeps.reports.selection import Replay
 from sweeps.search.asha import Standing, promotions
-from uda_core.selection.fit import fit_terms
+from uda_core.selection.fit import NEIGHBOUR_WEIGHT, fit_terms
 from uda_core.selection.scores import FITS, SCORES, SEPARATION_WEIGHT
 
 Weights = tuple[float, float, float]
 """Of the source's class centres, the neighbours, and the separation."""
-SHIPPED: dict[str, Weights] = {"class_fit": (1, 0.5, 1.5 * SEPARATION_WEIGHT), "cluster_fit": (0, 1, 1)}
+_FIT = 1 + NEIGHBOUR_WEIGHT
+SHIPPED: dict[str, Weights] = {
+    "class_fit": (1, NEIGHBOUR_WEIGHT, _FIT * SEPARATION_WEIGHT),
+    "cluster_fit": (0, 1, 1),
+}
 WEIGHTS = [
-    *((1, 0.5, 1.5 * each) for each in (0, 0.125, 0.25, 0.5, 1)),
+    *((1, NEIGHBOUR_WEIGHT, _FIT * each) for each in (0, 0.125, 0.25, 0.5, 1)),
     *((0, 1, each) for each in (0.5, 1, 2)),
 ]
 SCHEDULES = (((0.25, 0.5), 6), ((0.25, 0.5), 3), ((0.5,), 4), ((0.25, 0.5), 2), ((), 2))

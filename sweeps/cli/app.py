@@ -284,7 +284,6 @@ def data(
         empty_cache() if clear else show_cache()
     else:
         flags = {name: value for name, value in context.params.items() if name in SPACE_FLAGS and value != ()}
-        flags |= {"label": label, "drop": drop or None}
         show_dataset(flags, assignments or (), data_root, fill_cache=not dry_run)
 
 

@@ -18,7 +18,7 @@ from uda_core.export.folder import DESCRIPTION
 
 def choose_models(
     record: Record, tasks: str | None, run_id: str | None, top: int, labels: Path | None
-) -> list[Choice]:
+) -> list[tuple[Pool, Choice]]:
     if tasks and run_id:
         raise InputError("a run has its own task; give --run or --tasks, not both")
     if top > 1 and run_id:
@@ -29,18 +29,19 @@ def choose_models(
         raise InputError(f"--top can be at most {KEPT_MODELS}, as a sweep keeps no more models of a task")
     if labels:
         pool = Pool(record, one_task(record.plan.tasks, tasks))
-        return [pool.chosen_by_labels(pool.read_labels(labels))]
+        return [(pool, pool.chosen_by_labels(pool.read_labels(labels)))]
     models = [[_named_run(record, run_id)]] if run_id else _best_runs(record, tasks, top)
-    return [chosen_by_score(record, runs) for runs in models]
+    return [(Pool(record, runs[0].key.task), chosen_by_score(record, runs)) for runs in models]
 
 
-def export_models(record: Record, choices: list[Choice], out: Path | None, *, onnx: bool) -> None:
+def export_models(
+    record: Record, choices: list[tuple[Pool, Choice]], out: Path | None, *, onnx: bool
+) -> None:
     if onnx:
         onnx_file.check_installed()
     if not record.outcome:
         console.print("note: the sweep has not finished, so a better run may yet come", style="yellow")
-    for choice in choices:
-        pool = Pool(record, choice.origin.key.task)
+    for pool, choice in choices:
         name = file_name(pool.task, record.plan.tasks)
         folder = out if out and len(choices) == 1 else (out or record.folder / "models") / name
         card = export_choice(pool, choice, folder)

@@ -1,6 +1,8 @@
 """Putting a sweep's work on its machines: this process, a private Ray, or a cluster."""
 
 import logging
+import math
+import time
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -80,8 +82,10 @@ def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None
         costs = _watched_costs(coordinator, allocation)
         if not limits.max_concurrent and _ends_sooner_here(coordinator, costs, allocation.places(machines)):
             emit(_starting(coordinator, replace(allocation, most_runs=1), machines, costs))
-            run_inline(coordinator, allocation.threads)
-            return
+            # The forecast may be wrong, and then Ray takes the rest.
+            run_inline(coordinator, allocation.threads, seconds=3 * _RAY_SECONDS)
+            if not coordinator.has_work():
+                return
     with nullcontext() if limits.address else local_ray(cores=local_cores(), gpus=len(working_gpus())):
         # Ray may be imported only after it has been isolated.
         with quick_imports():
@@ -101,8 +105,9 @@ def run_on_ray(coordinator: Coordinator, limits: Limits, emit: Observer) -> None
 
 
 def _ends_sooner_here(coordinator: Coordinator, costs: list[Cost], places: int) -> bool:
-    """A user's code may hang or crash, so it always gets a worker that can be replaced."""
-    if any(run.has_own_code for run in kinds_of_run(coordinator)):
+    """A user's code may hang or crash, so it gets a worker. What a resumed search still owes is unknown."""
+    is_resumed_search = coordinator.record.plan.searched_arms and coordinator.record.steps_done()
+    if is_resumed_search or any(run.has_own_code for run in kinds_of_run(coordinator)):
         return False
     alone = forecast(coordinator, costs, runs_at_once=1, speed=1)
     return alone is not None and alone.seconds < _RAY_SECONDS + alone.seconds / max(2, places)
@@ -134,10 +139,11 @@ def _starting(
     return TrainingStarted(allocation.describe(machines), expected)
 
 
-def run_inline(coordinator: Coordinator, threads: int) -> None:
-    """One job after another, in this process."""
+def run_inline(coordinator: Coordinator, threads: int, seconds: float = math.inf) -> None:
+    """One job after another, in this process. None is started after `seconds`."""
     configure_process(threads)
-    while coordinator.has_work():
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and coordinator.has_work():
         job = coordinator.take()
         for message in do_job(job, best_device):
             coordinator.receive(job.key, message)

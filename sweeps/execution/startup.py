@@ -40,7 +40,7 @@ def _without_api_server(node: Any, **_: object) -> None:
 def isolate_ray() -> None:
     """Make every Ray that this process starts a private one. Call it before `import ray`."""
     if "ray" in sys.modules and not _LOOPBACK_ONLY.items() <= os.environ.items():
-        raise RuntimeError("call sweeps.execution.startup.isolate_ray() before importing ray")
+        raise RuntimeError("call sweeps.isolate_ray() before importing ray")
     token = cache_file(cached("ray-token", _write_token))
     os.environ.update(_NO_REPORTING | _LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH=str(token))
 

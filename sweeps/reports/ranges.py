@@ -7,7 +7,7 @@ import numpy as np
 
 from sweeps.record.store import Record
 from sweeps.reports.standings import brief
-from sweeps.search.surface import Scored, Surface, is_ordered
+from sweeps.search.surface import Scored, Surface, choices_in_order, is_ordered
 from sweeps.spaces.definition import Arm, Axis, Point
 from uda_core.errors import some_of
 from uda_core.settings import Value
@@ -37,7 +37,7 @@ def as_good(surface: Surface, name: str, axis: Axis, leader: Point) -> tuple[lis
 
 def _stops(axis: Axis, leader: Value) -> list[Value]:
     if axis.choices:
-        return sorted(axis.choices) if is_ordered(axis) else list(axis.choices)
+        return choices_in_order(axis)
     span = (axis.low, axis.high, _STOPS)
     spaced = np.geomspace(*span) if axis.log else np.linspace(*span)
     rounded = (round(each) if axis.integer else float(f"{each:.2g}") for each in spaced[1:-1].tolist())

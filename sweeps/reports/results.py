@@ -1,4 +1,4 @@
-"""Every run with its status and accuracy. This is the one step that joins predictions to target labels."""
+"""Every run with its status and accuracy."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

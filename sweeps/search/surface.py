@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.special import softmax
-from scipy.stats import loguniform
 
 from sweeps.spaces.definition import Axis, Point
 from uda_core.settings import Value
@@ -48,8 +47,8 @@ class Surface:
         self._drift = _PERSISTENCE ** np.abs(shares[:, None] - shares)
 
         random = np.random.default_rng(0)
-        self._lengths = loguniform.rvs(*_LENGTHS, size=(_GUESSES, len(axes)), random_state=random)
-        self._luck = loguniform.rvs(*_LUCK, size=_GUESSES, random_state=random)
+        self._lengths = _log_uniform(_LENGTHS, random.random((_GUESSES, len(axes))))
+        self._luck = _log_uniform(_LUCK, random.random(_GUESSES))
         fits = np.empty(_GUESSES)
         for guess in range(_GUESSES):
             root = self._root(guess)
@@ -92,13 +91,21 @@ class Surface:
         return np.stack(found, axis=-1).astype(np.float64)
 
 
+def _log_uniform(ends: tuple[float, float], uniform: Floats) -> Floats:
+    return ends[0] * (ends[1] / ends[0]) ** uniform
+
+
 def is_ordered(axis: Axis) -> bool:
     return not any(isinstance(choice, str | bool) for choice in axis.choices)
 
 
+def choices_in_order(axis: Axis) -> list[Value]:
+    return sorted(axis.choices) if is_ordered(axis) else list(axis.choices)
+
+
 def _place(axis: Axis, value: Value) -> float:
     if axis.choices:
-        order = sorted(axis.choices) if is_ordered(axis) else list(axis.choices)
+        order = choices_in_order(axis)
         return order.index(value) / max(1, len(order) - 1)
     low, here, high = (np.log(each) if axis.log else each for each in (axis.low, float(value), axis.high))
     return float((here - low) / (high - low))

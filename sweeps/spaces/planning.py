@@ -114,7 +114,7 @@ def make_plan(
             ),
             data_differences=tuple(dataset.differences),
             method_files={name: portable(each.own.path) for name, each in methods.items() if each.own},
-            ranked=space.ranked,
+            ranked=space.ranked and (compares or not searching),
             factors={arm.name: arm.factors for arm in space.arms if arm.factors},
             groups={arm.name: group for arm in space.arms if (group := _group(arm))},
             latex_names={arm.name: arm.latex for arm in space.arms if arm.latex},

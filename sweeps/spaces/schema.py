@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from sweeps.spaces.crossing import Written as Written
 from sweeps.spaces.crossing import crossed_arms
 from uda_core.errors import InputError, unknown
 from uda_core.methods.own import method_name
@@ -13,7 +14,6 @@ from uda_core.own_code import is_file_name
 from uda_core.settings import Strict
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Written = dict[str, Any]
 FigureName = Literal[
     "combined_risk", "a_distance", "pseudo_target_mmd", "step_time", "pseudo_domain_pictures"
 ]
@@ -157,13 +157,16 @@ class Space(Options, Shown):
     def in_folder(self, folder: Path) -> Self:
         """A copy in which the paths of methods' and backbones' files start from `folder`."""
 
+        def placed(name: str) -> str:
+            return str(folder / Path(name).expanduser()) if is_file_name(name) else name
+
         def moved(part: Space | WrittenArm) -> dict[str, str]:
             names = {"method": part.method, "backbone": part.backbone}
-            files = {key: name for key, name in names.items() if name and is_file_name(name)}
-            return {key: str(folder / Path(name).expanduser()) for key, name in files.items()}
+            return {key: placed(name) for key, name in names.items() if name}
 
         arms = tuple(arm.model_copy(update=moved(arm)) for arm in self.arms)
-        return self.model_copy(update=moved(self) | {"arms": arms})
+        lists = {key: tuple(map(placed, getattr(self, key))) for key in ("backbones", "encoders")}
+        return self.model_copy(update=moved(self) | lists | {"arms": arms})
 
     def with_methods(self, methods: Sequence[str]) -> Self:
         """A copy with an arm for each of `methods`. The first of these becomes the reference."""
@@ -182,7 +185,7 @@ class Space(Options, Shown):
         names = list(map(_short, others))
         for backbone, name in zip(others, names if len(set(names)) == len(names) else others, strict=True):
             arms += [
-                arm.model_copy(update={"backbone": backbone, "name": f"{arm.name} ({name})"})
+                arm.model_copy(update={"backbone": backbone, "name": f"{arm.name} ({name})", "latex": None})
                 for arm in self.written_arms
             ]
         return self.parse(dict(self) | {"arms": arms, "backbones": (), "encoders": ()})

@@ -74,7 +74,7 @@ def show_plan(made: PlanMade, *, in_full: bool) -> None:
         )
         lines.append(("grid", f"{' × '.join(sizes)} = {counted(runs, 'run')}"))
     else:
-        each = "" if plan.lone_search else f" for each of {len(plan.arms)} arms"
+        each = "" if plan.lone_search else f" for each of {counted(len(plan.searched_arms), 'arm')}"
         most = max(arm.candidates(plan.samples) for arm in plan.searched_arms)
         judged = f"by {plan.score} on {counted(plan.search_seeds, 'seed')}"
         lines.append(("search", f"{counted(most, 'candidate')}{each}, judged {judged}"))

@@ -95,7 +95,7 @@ def test_rows_beyond_the_anchors_get_their_clusters_label(blobs, monkeypatch):
 
     rows, clusters = torch.arange(90), trainer.addons[0]
     kept = clusters.label(rows)
-    monkeypatch.setattr("uda_core.addons.clusters._MOST_ROWS_KEPT", 0)
+    monkeypatch.setattr("uda_core.addons.clusters._MOST_VALUES_KEPT", 0)
     assert clusters.label(rows).equal(kept), "located step by step, as in a huge target"
 
 

@@ -125,8 +125,11 @@ def test_a_frame_is_read_as_its_file_is(table_model):
 def test_a_frames_column_of_vectors_is_read_as_parquets_is(tmp_path):
     vectors = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
     pandas.DataFrame({"embedding": list(vectors)}).to_parquet(tmp_path / "a.parquet")
-    table = from_arrow(tmp_path, as_arrow(pandas.read_parquet(tmp_path / "a.parquet"), "the input"))
-    np.testing.assert_array_equal(table.columns[0].numbers, vectors)
+    read = pandas.read_parquet(tmp_path / "a.parquet")
+    for rows in (read, read["embedding"]):
+        np.testing.assert_array_equal(
+            from_arrow(tmp_path, as_arrow(rows, "rows")).columns[0].numbers, vectors
+        )
 
 
 def test_an_export_leaves_no_onnx_file_of_an_earlier_model(table_model, tmp_path):

@@ -71,7 +71,7 @@ def test_quick_commands_import_nothing_heavy(command):
     )
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "ray", "optuna", "wandb", "sklearn", "matplotlib"}
+    assert not imported & {"torch", "ray", "optuna", "wandb", "sklearn", "matplotlib", "scipy.stats"}
 
 
 def test_listings_name_every_space_method_and_setting():

@@ -35,8 +35,18 @@ def test_a_sweep_that_would_end_before_ray_paid_trains_here(
     monkeypatch.setattr(placing, "working_gpus", tuple)
     monkeypatch.setattr(placing, "_costs_here", lambda *_: [Cost(seconds / (20 * 40), 1, None)])
     monkeypatch.setattr(placing, "local_ray", Mock(side_effect=RayStarts))
-    monkeypatch.setattr(placing, "run_inline", Mock())
     space = {"method": str(own) if is_own else "dan", "seeds": 20}
     with simulated(tmp_path / "out", shapes, space) as simulation, suppress(RayStarts):
+        monkeypatch.setattr(placing, "run_inline", Mock(side_effect=lambda *_, **__: simulation.run()))
         placing.run_on_ray(simulation.coordinator, limits, lambda _: None)
     assert (placing.local_ray.called, placing.run_inline.called) == (on_ray, not on_ray)
+
+
+def test_ray_takes_the_rest_of_a_sweep_that_is_longer_than_forecast(tmp_path, shapes, monkeypatch):
+    monkeypatch.setattr(placing, "working_gpus", tuple)
+    monkeypatch.setattr(placing, "_costs_here", lambda *_: [Cost(0, 1, None)])
+    monkeypatch.setattr(placing, "_RAY_SECONDS", 0.01)
+    monkeypatch.setattr(placing, "local_ray", Mock(side_effect=RayStarts))
+    with simulated(tmp_path, shapes, {"method": "dan", "seeds": 5}) as simulation, pytest.raises(RayStarts):
+        placing.run_on_ray(simulation.coordinator, Limits(), lambda _: None)
+    assert 1 <= sum(map(simulation.record.is_done, simulation.record.runs.values())) < 5

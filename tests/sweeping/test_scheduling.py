@@ -394,3 +394,8 @@ def test_a_repeated_search_gives_each_seed_of_the_table_a_winner_of_its_own(tmp_
     assert sum(key.seed in (1, 2, 3) for key in record.runs) == 2 * 3
     assert "repeated for each seed" in arm_table(comparison).caption
     write_outputs(record)
+
+
+def test_ranking_a_lone_search_leaves_its_winner_in_the_last_row(tmp_path, shapes):
+    record = simulate(tmp_path, shapes, GAMMA_SEARCH | {"samples": 3, "ranked": True})
+    assert Comparison(Results(record)).arms[-1].candidate.number == record.outcome.winners["emixnet"]

@@ -130,3 +130,13 @@ def test_a_shipped_search_tries_the_scalings_that_its_input_allows(shapes, froze
     (arm,) = make_plan("search", space, {"dataset": str(shapes), "frozen": frozen}).plan.arms
     assert sum(axis.size for name, axis in arm.axes.items() if name == "column_scaling") == scalings
     assert len(arm.start) == starts
+
+
+def test_listed_backbones_files_are_found_beside_the_space(tmp_path):
+    space = Space.parse({"method": "dan", "backbones": ["mine.py", "resnet18"]}).in_folder(tmp_path)
+    assert space.backbones == (str(tmp_path / "mine.py"), "resnet18")
+
+
+def test_an_arms_name_in_maths_is_not_given_to_its_copy_on_another_backbone():
+    space = Space.parse({"method": "dan", "arms": [{"name": "a", "latex": "$a$"}]})
+    assert [arm.latex for arm in space.on_each_backbone(["resnet18", "resnet50"]).arms] == ["$a$", None]

@@ -25,7 +25,7 @@ _SHARPNESS = 30
 # Without it the clusters drift, and overrule a source that is nearly the target.
 _PULL_OF_SOURCE = 0.5
 # About 120 MB.
-_MOST_ROWS_KEPT, _ROWS_AT_ONCE = 100_000, 512
+_MOST_VALUES_KEPT, _ROWS_AT_ONCE = 30_000_000, 512
 _located: dict[object, tuple[Matrix, Matrix]] = {}
 
 
@@ -73,10 +73,11 @@ class Clusters(SelfTraining):
     def label(self, rows: Tensor) -> Tensor:
         """The class of each target row's cluster."""
         data, geometry, settings = self.data, self._geometry, self.method.settings
+        rows_that_fit = _MOST_VALUES_KEPT // (geometry.axes.shape[1] + data.task.classes)
         # In most targets every row is an anchor.
         if len(geometry.target) == len(data.target):
             places, pulls = geometry.places[rows.numpy()], self._anchor_pulls[rows.numpy()]
-        elif len(data.target) <= min(_MOST_ROWS_KEPT, 2 * settings.steps * settings.batch_size):
+        elif len(data.target) <= min(rows_that_fit, 2 * settings.steps * settings.batch_size):
             places, pulls = (each[rows.numpy()] for each in self._all_rows())
             pulls = self._with_prior(pulls)
         else:

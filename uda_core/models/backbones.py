@@ -35,7 +35,7 @@ class Backbone(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         is_short = self.trains_in and self.training
-        # No hyperparameter enters the network, so one compilation serves all the runs of a process.
+        # Rates and weights of losses do not enter the network, so runs of one shape share a compilation.
         is_compiled = self.trains_compiled and self.training
         network = torch.compile(self.network, dynamic=False) if is_compiled else self.network
         with torch.autocast(inputs.device.type, self.trains_in) if is_short else nullcontext():

@@ -30,7 +30,7 @@ class Outputs:
     target_logits: NDArray[np.floating]
     geometry: Geometry
 
-    @property
+    @cached_property
     def target_probabilities(self) -> NDArray[np.float64]:
         return np.asarray(softmax(self.target_logits.astype(np.float64), axis=1))
 

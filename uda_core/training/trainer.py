@@ -44,7 +44,8 @@ class Trainer:
         seed_torch(device, spec.seed, task.name, "initial weights")
         backbone = task.input.trained_backbone(data.source.shape[0], task.weights)
         backbone.train_only_last(self.settings.trained_blocks)
-        backbone.trains_compiled = self.settings.compiled
+        has_layers = not isinstance(backbone.network, nn.Identity)
+        backbone.trains_compiled = self.settings.compiled and has_layers
         size = TaskSize(task.classes, len(data.training_rows), len(data.target))
         self.method = method_class(self.settings, backbone, size)
         # An add-on may give the method a loss or a network.
@@ -53,7 +54,7 @@ class Trainer:
         self.method.optimizers = self.method.make_optimizers()
         for group in (group for each in self.method.optimizers for group in each.param_groups):
             group.setdefault("lr_ratio", group["lr"] / self.settings.lr)
-        if self.settings.bf16 and not isinstance(backbone.network, nn.Identity):
+        if self.settings.bf16 and has_layers:
             self._shorten_backbones(short_floats(device))
         # On a GPU the heads cost next to nothing.
         if self.settings.bf16 and device.type == "cpu" and short_floats(device) == torch.bfloat16:

@@ -25,6 +25,8 @@ def _as_arrow(rows: Any) -> pa.Table:
     if not isinstance(rows, pandas.DataFrame):
         is_text = isinstance(rows, list) and any(isinstance(each, str) for each in rows)
         array = rows.toarray() if issparse(rows) else np.asarray(rows, object if is_text else None)
+        if array.ndim == 1 and len(array) and isinstance(array[0], np.ndarray | list):
+            array = np.stack(list(array))
         if array.ndim == 1 and array.dtype.kind in "OUT":
             return pa.table({"text": pa.array(array, pa.large_string(), from_pandas=True)})
         if array.ndim != 2:
