@@ -41,9 +41,12 @@ def export_models(
         onnx_file.check_installed()
     if not record.outcome:
         console.print("note: the sweep has not finished, so a better run may yet come", style="yellow")
-    for pool, choice in choices:
+    is_single = len(choices) == 1
+    while choices:
+        # A pool comes to hold its runs' logits, so each is let go when its model is written.
+        pool, choice = choices.pop(0)
         name = file_name(pool.task, record.plan.tasks)
-        folder = out if out and len(choices) == 1 else (out or record.folder / "models") / name
+        folder = out if out and is_single else (out or record.folder / "models") / name
         card = export_choice(pool, choice, folder)
         if onnx:
             onnx_file.write_onnx(folder)

@@ -72,21 +72,26 @@ class Clusters(SelfTraining):
 
     def label(self, rows: Tensor) -> Tensor:
         """The class of each target row's cluster."""
-        data, geometry, settings = self.data, self._geometry, self.method.settings
-        rows_that_fit = _MOST_VALUES_KEPT // (geometry.axes.shape[1] + data.task.classes)
+        data, geometry = self.data, self._geometry
         # In most targets every row is an anchor.
         if len(geometry.target) == len(data.target):
             places, pulls = geometry.places[rows.numpy()], self._anchor_pulls[rows.numpy()]
-        elif len(data.target) <= min(rows_that_fit, 2 * settings.steps * settings.batch_size):
-            places, pulls = (each[rows.numpy()] for each in self._all_rows())
-            pulls = self._with_prior(pulls)
         else:
-            places, pulls = self._locate(rows.tolist())
+            places, pulls = self._beyond_anchors(rows)
             pulls = self._with_prior(pulls)
         # A restored state is on the device.
         centres = self.state["centres"] = self.state["centres"].cpu()
         labels = (places @ centres.numpy().T + pulls).argmax(1)
         return upload(torch.from_numpy(labels), data.device)
+
+    def _beyond_anchors(self, rows: Tensor) -> tuple[Matrix, Matrix]:
+        """Locating every row at once pays if they fit in memory and the run draws half of them or more."""
+        data, settings = self.data, self.method.settings
+        rows_that_fit = _MOST_VALUES_KEPT // (self._geometry.axes.shape[1] + data.task.classes)
+        if len(data.target) > min(rows_that_fit, 2 * settings.steps * settings.batch_size):
+            return self._locate(rows.tolist())
+        places, pulls = self._all_rows()
+        return places[rows.numpy()], pulls[rows.numpy()]
 
     def _locate(self, rows: Sequence[int]) -> tuple[Matrix, Matrix]:
         projected = self._geometry.project(self.data.plain_target.take(rows))
